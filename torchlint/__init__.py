@@ -1,0 +1,3 @@
+"""A whole-program static analyzer for PyTorch code."""
+
+__version__ = "0.1.0"

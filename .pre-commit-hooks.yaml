@@ -1,0 +1,15 @@
+- id: torchlint
+  name: torchlint
+  description: Find faults in PyTorch code, across files
+  entry: torchlint check --force-exclude
+  language: python
+  types: [python]
+  require_serial: true
+
+- id: torchlint-fix
+  name: torchlint --fix
+  description: Find faults in PyTorch code, and apply the safe fixes
+  entry: torchlint check --force-exclude --fix
+  language: python
+  types: [python]
+  require_serial: true

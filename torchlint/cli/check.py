@@ -1,0 +1,71 @@
+"""`torchlint check`: runs the engine on each project, and writes the fixes."""
+
+from __future__ import annotations
+
+import sys
+from functools import cache, partial
+
+from torchlint.cli.output import print_diff, print_result
+from torchlint.cli.request import Request
+from torchlint.engine.check import check
+from torchlint.engine.diagnostics import Result
+from torchlint.engine.plan import Job, make_plan
+from torchlint.engine.stack import on_deep_stack
+from torchlint.engine.store import Progress, Store
+from torchlint.fix.change import Change
+from torchlint.report.progress import ProgressBar
+from torchlint.source.file import SourceFile
+
+
+def run_check(request: Request) -> tuple[bool, list[str]]:
+    """Whether there are findings (with --diff, changes), and what went wrong."""
+    piped = SourceFile.decode(request.paths[0], sys.stdin.buffer.read()) if request.reads_stdin else None
+    plan = make_plan(request.paths, request.resolver, unsaved=request.paths if piped else ())
+    if not plan.jobs and not plan.errors and not request.quiet:
+        print("warning: no Python files found under the given paths", file=sys.stderr)
+
+    result = Result(errors=plan.errors)
+    changes: list[Change] = []
+    progress = ProgressBar(sys.stderr) if sys.stderr.isatty() and not request.quiet else None
+    store_for = cache(partial(Store, progress=progress))
+    try:
+        for job in plan.jobs:
+            store = store_for(None if request.no_cache else job.cache_folder)
+            if piped:
+                store.override(piped)
+            outcome, changed = _run_job(job, store, request, progress)
+            result.add(outcome)
+            changes += changed
+    finally:
+        if progress:
+            progress.close()
+    errors = list(dict.fromkeys(result.errors))
+
+    if request.diff:
+        print_diff(changes, result, request)
+        return bool(changes), errors
+    if piped and request.settings.fix:
+        sys.stdout.buffer.write(changes[0].after.data if changes else piped.data)
+        print_result(result, request, sys.stderr)
+    else:
+        print_result(result, request, sys.stdout)
+    return bool(result.diagnostics), errors
+
+
+def _run_job(job: Job, store: Store, request: Request, progress: Progress | None) -> tuple[Result, list[Change]]:
+    check_job = partial(check, job, store, progress)
+    if not request.settings.fix and not request.diff:
+        return on_deep_stack(check_job), []
+
+    from torchlint.fix.loop import Fixer
+    from torchlint.fix.write import WriteError, why_unwritable, write_changes
+
+    writes = not request.diff and not request.reads_stdin
+    fixer = Fixer(check_job, store, unsafe=request.settings.unsafe_fixes, guard=why_unwritable if writes else None)
+    fixed = on_deep_stack(fixer.run)
+    if writes:
+        try:
+            write_changes(fixed.changes)
+        except WriteError as error:
+            return Result(fixed.before.diagnostics, [*fixed.before.errors, str(error)]), []
+    return fixed.after, fixed.changes

@@ -1,0 +1,131 @@
+"""The `torchlint` command: its subcommands, their options and the exit status."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import click
+
+from torchlint import __version__
+from torchlint.engine.stack import ALLOCATIONS_BETWEEN_COLLECTIONS
+from torchlint.errors import UserError, describe
+from torchlint.report.terminal import RED, Style, inert
+
+CLEAN, FINDINGS, FAILURE, INTERRUPTED = 0, 1, 2, 130
+
+
+class CheckByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        names_command = args and args[0] in (*self.commands, "-h", "--help", "-V", "--version")
+        return super().parse_args(ctx, args if names_command or ctx.resilient_parsing else ["check", *args])
+
+
+class CommaSeparated(click.Option):
+    """A list that may be given in several parts. It is None if it is not given at all."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{**kwargs, "multiple": True, "callback": self._split})
+
+    @staticmethod
+    def _split(ctx: click.Context, option: click.Parameter, parts: Sequence[str]) -> list[str] | None:
+        return [item.strip() for part in parts for item in part.split(",") if item.strip()] if parts else None
+
+
+@click.group(cls=CheckByDefault, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, "-V", "--version", message="torchlint %(version)s")
+def torchlint() -> None:
+    """Find faults in PyTorch code, across functions and files.
+
+    `torchlint PATH...` is short for `torchlint check PATH...`. See `torchlint check --help` for its options.
+    """
+
+
+@torchlint.command()
+@click.argument("paths", nargs=-1, type=click.Path(readable=False, allow_dash=True))
+@click.option("--select", cls=CommaSeparated, metavar="RULES", help="Run only these: codes, prefixes, names or ALL.")
+@click.option("--extend-select", cls=CommaSeparated, metavar="RULES", help="Run these too.")
+@click.option("--ignore", cls=CommaSeparated, metavar="RULES", help="Do not run these.")
+@click.option("--fix/--no-fix", default=None, help="Apply the safe fixes.")
+@click.option("--unsafe-fixes/--no-unsafe-fixes", default=None, help="Include fixes that may change behaviour.")
+@click.option("--diff", is_flag=True, help="Print what --fix would change, and change nothing.")
+@click.option("--output-format", metavar="FORMAT", help="full (the default), concise or json.")
+@click.option("--statistics", is_flag=True, help="Count the findings of each rule instead of listing them.")
+@click.option("-q", "--quiet", is_flag=True, help="Print findings and errors, and nothing else.")
+@click.option("-e", "--exit-zero", is_flag=True, help="Exit with 0 even if there are findings.")
+@click.option("--exclude", cls=CommaSeparated, metavar="PATTERNS", help="Do not report on these paths.")
+@click.option("--extend-exclude", cls=CommaSeparated, metavar="PATTERNS", help="Add to the settings' excludes.")
+@click.option("--force-exclude/--no-force-exclude", default=None, help="Exclude even paths that are named outright.")
+@click.option("--respect-gitignore/--no-respect-gitignore", default=None, help="Skip what git ignores (the default).")
+@click.option("--stdin-filename", metavar="PATH", help="Read this file's text from standard input.")
+@click.option("--config", multiple=True, metavar="FILE", help="A settings file, or one setting as `KEY = VALUE`.")
+@click.option("--isolated", is_flag=True, help="Ignore all settings files.")
+@click.option("-n", "--no-cache", is_flag=True, envvar="TORCHLINT_NO_CACHE", help="Neither read nor write the cache.")
+@click.option("--cache-dir", metavar="PATH", envvar="TORCHLINT_CACHE_DIR", help="Keep the cache here.")
+def check(**arguments: Any) -> int:
+    """Check files and folders (by default, the working folder)."""
+    from torchlint.cli.check import run_check
+    from torchlint.cli.request import make_request
+
+    request = make_request(**arguments)
+    has_findings, errors = run_check(request)
+    for error in errors:
+        _print_error(error)
+    return FAILURE if errors else FINDINGS if has_findings and not request.exit_zero else CLEAN
+
+
+@torchlint.command()
+@click.argument("name", required=False)
+def rule(name: str | None) -> int:
+    """List the rules, or explain the one with this name or code."""
+    from torchlint.report.rule_page import rule_page
+    from torchlint.settings.rules import all_rules, find_rule
+
+    if name:
+        print(rule_page(find_rule(name)), end="")
+    else:
+        longest = max(len(each.name) for each in all_rules())
+        for each in all_rules():
+            print(f"{each.code}  {each.name:{longest}}  {each.summary}")
+    return CLEAN
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and give its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # the locale may be ASCII while the code is not
+    try:
+        status: int = torchlint.main(arguments, "torchlint", standalone_mode=False)
+        sys.stdout.flush()
+        return status
+    except click.ClickException as error:
+        _print_error(error.format_message())
+    except UserError as error:
+        _print_error(str(error))
+    except click.Abort:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails to flush it at exit
+        return FINDINGS
+    except OSError as error:
+        _print_error(str(error))
+    except Exception as error:
+        _print_error(f"internal error: {describe(error)}")
+    return FAILURE
+
+
+def main() -> NoReturn:
+    # Starting and ending are a good part of a short run, and leave no garbage worth looking for.
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
+    status = run()
+    gc.freeze()
+    sys.exit(status)
+
+
+def _print_error(message: str) -> None:
+    print(f"{Style.of(sys.stderr).paint('error', RED)}: {inert(message)}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Runs the stages: plans the work, loads files, analyses them and applies suppression comments."""

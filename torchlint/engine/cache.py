@@ -1,0 +1,86 @@
+"""Lowered modules on disk, keyed by their text and by the code that lowered them.
+
+The cache is never needed: whatever goes wrong with it is a miss.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import os
+import re
+import time
+import zlib
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from torchlint import __version__, syntax
+
+KEPT_SECONDS = 30 * 24 * 3600
+ENTRY_NAME = re.compile(r"[0-9a-f]{40}\.ir(\.\d+)?")
+CHECKSUM_BYTES = 4
+MARKERS = {".gitignore": b"*\n", "CACHEDIR.TAG": b"Signature: 8a477f597d28d172789f06886806bc55\n"}
+
+
+class Cache:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._is_prepared = False
+
+    def get(self, text: str) -> bytes | None:
+        name = _entry_name(text)
+        try:
+            with open(os.path.join(self._folder, name), "rb") as stream:
+                checksum, payload = stream.read(CHECKSUM_BYTES), stream.read()
+        except OSError:
+            return None
+        return payload if checksum == _checksum(name, payload) else None
+
+    def put(self, text: str, payload: bytes) -> None:
+        name = _entry_name(text)
+        path = os.path.join(self._folder, name)
+        draft = f"{path}.{os.getpid()}"
+        with suppress(OSError):
+            if not self._is_prepared:
+                self._is_prepared = True
+                self._prepare()
+            with open(draft, "xb") as stream:
+                stream.write(_checksum(name, payload) + payload)
+            os.replace(draft, path)
+
+    def _prepare(self) -> None:
+        os.makedirs(self._folder, exist_ok=True)
+        with os.scandir(self._folder) as scan:
+            entries = list(scan)
+        # `cache-dir` may name a folder that holds other things, and those must not vanish from git or backups.
+        if all(entry.name in MARKERS or ENTRY_NAME.fullmatch(entry.name) for entry in entries):
+            for name, content in MARKERS.items():
+                with suppress(FileExistsError), open(os.path.join(self._folder, name), "xb") as stream:
+                    stream.write(content)
+        oldest = time.time() - KEPT_SECONDS
+        for entry in entries:
+            if ENTRY_NAME.fullmatch(entry.name) and entry.stat(follow_symlinks=False).st_mtime < oldest:
+                os.unlink(entry.path)
+
+
+def _entry_name(text: str) -> str:
+    return hashlib.sha256(_lowering_version() + text.encode()).hexdigest()[:40] + ".ir"
+
+
+def _checksum(name: str, payload: bytes) -> bytes:
+    return zlib.crc32(payload, zlib.crc32(name.encode())).to_bytes(CHECKSUM_BYTES, "big")
+
+
+@cache
+def _lowering_version() -> bytes:
+    digest = hashlib.sha256(f"{__version__} {msgspec.__version__}".encode())
+    for path in sorted(Path(syntax.__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    # libcst's version is read from its file, because importing it takes longer than a cached run.
+    libcst = importlib.util.find_spec("libcst")
+    assert libcst and libcst.origin
+    digest.update(Path(libcst.origin).with_name("_version.py").read_bytes())
+    return digest.digest()

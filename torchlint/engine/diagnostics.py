@@ -1,0 +1,53 @@
+"""Findings as front ends need them: tied to the very text that their offsets refer to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from torchlint.findings import Finding, Site
+from torchlint.rule import Rule
+from torchlint.source.file import Position, SourceFile
+
+
+class Place(NamedTuple):
+    file: SourceFile
+    start: Position
+    end: Position
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostic:
+    rule: Rule
+    finding: Finding
+    files: Mapping[str, SourceFile]
+    """Each file that the finding, its notes or its fix point into."""
+    fix_obstacle: str | None = None
+    """Why its fix cannot be applied in this run."""
+
+    @property
+    def place(self) -> Place:
+        return self.locate(self.finding.site)
+
+    def locate(self, site: Site) -> Place:
+        file = self.files[site.path]
+        return Place(file, file.position(site.start), file.position(site.end))
+
+    def is_fixable(self, *, unsafe: bool) -> bool:
+        fix = self.finding.fix
+        return fix is not None and self.fix_obstacle is None and (unsafe or fix.risk is None)
+
+
+@dataclass
+class Result:
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    """What could not be done, a line each."""
+    fixed: int = 0
+
+    def add(self, other: Result) -> None:
+        self.diagnostics += other.diagnostics
+        self.diagnostics.sort(key=lambda found: (found.finding.site, found.rule.code, found.finding.message))
+        self.errors += other.errors
+        self.fixed += other.fixed

@@ -1,0 +1,50 @@
+"""The result of parsing a text, as the bytes that travel between processes and lie in the cache."""
+
+from __future__ import annotations
+
+import msgspec
+
+from torchlint.errors import describe
+from torchlint.syntax import ir
+
+
+class Rejected(msgspec.Struct, tag=True):
+    """The text is not Python."""
+
+    message: str
+    offset: int
+
+
+class Crashed(msgspec.Struct, tag=True):
+    """The fault is ours."""
+
+    reason: str
+
+
+Lowered = ir.Module | Rejected | Crashed
+
+_decoder: msgspec.msgpack.Decoder[Lowered] = msgspec.msgpack.Decoder(Lowered)
+
+
+def lower(text: str) -> bytes:
+    # Imported here so that a fully cached run never loads libcst.
+    from torchlint.syntax.errors import ParseError
+    from torchlint.syntax.parse import parse
+
+    try:
+        return pack(parse(text))
+    except ParseError as error:
+        return pack(Rejected(error.message, error.offset))
+    except Exception as error:
+        return pack(Crashed(describe(error)))
+
+
+def pack(lowered: Lowered) -> bytes:
+    return msgspec.msgpack.encode(lowered)
+
+
+def unpack(payload: bytes) -> Lowered:
+    try:
+        return _decoder.decode(payload)
+    except (msgspec.DecodeError, RecursionError) as error:
+        return Crashed(describe(error))

@@ -1,0 +1,93 @@
+"""The files of a run: each is read once and parsed at most once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from torchlint.engine.cache import Cache
+from torchlint.engine.lowered import Crashed, Lowered, Rejected, lower, unpack
+from torchlint.source.file import SourceFile
+from torchlint.syntax import ir
+
+Progress = Callable[[str, int, int], None]
+"""Hears of a stage's name, its steps done and its steps in all."""
+
+# Less text than this is parsed sooner than workers are started.
+CHARACTERS_WORTH_WORKERS = 100_000
+
+
+class Store:
+    """The `Sources` that the analysis reads from."""
+
+    def __init__(self, cache_folder: str | None = None, progress: Progress | None = None) -> None:
+        self._cache = Cache(cache_folder) if cache_folder else None
+        self._progress = progress
+        self._files: dict[str, SourceFile | OSError] = {}
+        self._lowered: dict[str, Lowered] = {}
+        self._overridden: set[str] = set()
+
+    def file(self, path: str) -> SourceFile:
+        """Raises OSError if it cannot be read."""
+        file = self._read(path)
+        if isinstance(file, OSError):
+            raise file
+        return file
+
+    def override(self, file: SourceFile) -> None:
+        """Use this in the place of what is on disk."""
+        self._files[file.path] = file
+        self._lowered.pop(file.path, None)
+        self._overridden.add(file.path)
+
+    def text(self, path: str) -> str | None:
+        file = self._read(path)
+        return None if isinstance(file, OSError) or file.flaw else file.text
+
+    def module(self, path: str) -> ir.Module | None:
+        lowered = self.lowered(path)
+        return lowered if isinstance(lowered, ir.Module) else None
+
+    def lowered(self, path: str) -> Lowered | None:
+        """None if the file cannot be read."""
+        if path not in self._lowered:
+            self.preload([path])
+        return self._lowered.get(path)
+
+    def preload(self, paths: Iterable[str]) -> None:
+        texts = {}
+        for path in paths:
+            if path in self._lowered or isinstance(file := self._read(path), OSError):
+                continue
+            if file.flaw:
+                self._lowered[path] = Rejected(*file.flaw)
+            elif cached := self._from_cache(file.text):
+                self._lowered[path] = cached
+            else:
+                texts[path] = file.text
+        for done, (path, payload) in enumerate(_lower_all(texts), 1):
+            lowered = self._lowered[path] = unpack(payload)
+            if self._cache and not isinstance(lowered, Crashed) and path not in self._overridden:
+                self._cache.put(texts[path], payload)
+            if self._progress and len(texts) > 1:
+                self._progress("Parsing", done, len(texts))
+
+    def _read(self, path: str) -> SourceFile | OSError:
+        if path not in self._files:
+            try:
+                self._files[path] = SourceFile.read(path)
+            except OSError as error:
+                self._files[path] = error
+        return self._files[path]
+
+    def _from_cache(self, text: str) -> Lowered | None:
+        payload = self._cache.get(text) if self._cache else None
+        lowered = unpack(payload) if payload else None
+        return None if isinstance(lowered, Crashed) else lowered
+
+
+def _lower_all(texts: dict[str, str]) -> Iterator[tuple[str, bytes]]:
+    if sum(map(len, texts.values())) < CHARACTERS_WORTH_WORKERS:
+        return ((path, lower(text)) for path, text in texts.items())
+    from torchlint.engine.workers import lower_in_workers
+
+    return lower_in_workers(texts)

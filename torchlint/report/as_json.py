@@ -1,0 +1,56 @@
+"""The `json` format, with ruff's keys."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from torchlint.engine.diagnostics import Diagnostic, Place
+from torchlint.findings import Fix
+from torchlint.fix.splice import content_for_disk
+from torchlint.report.text import one_line_message, tally
+
+
+def findings(diagnostics: Sequence[Diagnostic]) -> str:
+    return json.dumps([_finding(diagnostic) for diagnostic in diagnostics], indent=2)
+
+
+def statistics(diagnostics: Sequence[Diagnostic], *, unsafe: bool) -> str:
+    rows = [
+        {"code": rule.code, "name": rule.name, "count": count, "fixable": fixable == count, "fixable_count": fixable}
+        for rule, count, fixable in tally(diagnostics, unsafe=unsafe)
+    ]
+    return json.dumps(rows, indent=2)
+
+
+def _finding(diagnostic: Diagnostic) -> dict[str, object]:
+    rule, finding = diagnostic.rule, diagnostic.finding
+    return {
+        "code": rule.code,
+        "name": rule.name,
+        "severity": rule.severity.value,
+        "message": one_line_message(finding),
+        "cell": None,
+        **_place(diagnostic.place),
+        "fix": _fix(finding.fix, diagnostic) if finding.fix else None,
+        "related": [{**_place(diagnostic.locate(note.site)), "message": note.message} for note in finding.related],
+    }
+
+
+def _fix(fix: Fix, diagnostic: Diagnostic) -> dict[str, object]:
+    return {
+        "applicability": "safe" if fix.risk is None else "unsafe",
+        "message": fix.message,
+        "risk": fix.risk,
+        "edits": [
+            {
+                "content": content_for_disk(diagnostic.files[edit.site.path], edit),
+                **_place(diagnostic.locate(edit.site)),
+            }
+            for edit in sorted(fix.edits, key=lambda edit: edit.site)
+        ],
+    }
+
+
+def _place(place: Place) -> dict[str, object]:
+    return {"filename": place.file.path, "location": place.start._asdict(), "end_location": place.end._asdict()}

@@ -1,0 +1,79 @@
+"""A file's bytes, its text, and positions in that text."""
+
+from __future__ import annotations
+
+import re
+import tokenize
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+SIZE_LIMIT = 5_000_000
+LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+class Position(NamedTuple):
+    """Counted from 1, in characters."""
+
+    row: int
+    column: int
+
+
+class Flaw(NamedTuple):
+    """Why some bytes are not source text."""
+
+    message: str
+    offset: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class SourceFile:
+    path: str
+    data: bytes
+    text: str
+    """With line ends read as "\\n". If the file has a flaw, this is only good for showing it."""
+    encoding: str = "utf-8"
+    flaw: Flaw | None = None
+
+    @classmethod
+    def read(cls, path: str) -> SourceFile:
+        with open(path, "rb") as stream:
+            return cls.decode(path, stream.read(SIZE_LIMIT + 1))
+
+    @classmethod
+    def decode(cls, path: str, data: bytes) -> SourceFile:
+        """Decode as Python does: by the byte-order mark or the declared encoding, else as UTF-8."""
+        if len(data) > SIZE_LIMIT:
+            return cls(path, data, "", flaw=Flaw(f"the file is over the limit of {SIZE_LIMIT // 10**6} MB; exclude it"))
+        if b"\0" in data:
+            return cls(path, data, "", flaw=Flaw("the file has null bytes: it is binary, or UTF-16 instead of UTF-8"))
+        try:
+            encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
+            return cls(path, data, _with_plain_line_ends(data.decode(encoding)), encoding)
+        except (SyntaxError, UnicodeError, LookupError) as error:
+            text = _with_plain_line_ends(data.decode("utf-8-sig", "replace"))
+            message = f"the file cannot be decoded ({error}); save it as UTF-8, or declare its encoding"
+            return cls(path, data, text, flaw=Flaw(message, max(text.find("\ufffd"), 0)))
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return list(accumulate((len(line) + 1 for line in self.lines[:-1]), initial=0))
+
+    @cached_property
+    def line_ends(self) -> list[str]:
+        """How each line ends on disk. The last of `lines` has no end."""
+        return LINE_END.findall(self.data.decode(self.encoding))
+
+    def position(self, offset: int) -> Position:
+        row = bisect_right(self.line_starts, offset)
+        return Position(row, offset - self.line_starts[row - 1] + 1)
+
+
+def _with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
