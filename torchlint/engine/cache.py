@@ -9,6 +9,7 @@ import hashlib
 import importlib.util
 import os
 import re
+import sys
 import time
 import zlib
 from contextlib import suppress
@@ -76,7 +77,7 @@ def _checksum(name: str, payload: bytes) -> bytes:
 
 @cache
 def _lowering_version() -> bytes:
-    digest = hashlib.sha256(f"{__version__} {msgspec.__version__}".encode())
+    digest = hashlib.sha256(f"{__version__} {msgspec.__version__} {sys.version_info[:2]}".encode())
     for path in sorted(Path(syntax.__file__).parent.rglob("*.py")):
         digest.update(path.read_bytes())
     # libcst's version is read from its file, because importing it takes longer than a cached run.

@@ -23,7 +23,14 @@ class Crashed(msgspec.Struct, tag=True):
 
 Lowered = ir.Module | Rejected | Crashed
 
-_decoder: msgspec.msgpack.Decoder[Lowered] = msgspec.msgpack.Decoder(Lowered)
+
+class _Parsed(msgspec.Struct, tag=True):
+    """Gives a module the tag that tells it from the other results."""
+
+    module: ir.Module
+
+
+_decoder = msgspec.msgpack.Decoder(_Parsed | Rejected | Crashed)
 
 
 def lower(text: str) -> bytes:
@@ -40,11 +47,12 @@ def lower(text: str) -> bytes:
 
 
 def pack(lowered: Lowered) -> bytes:
-    return msgspec.msgpack.encode(lowered)
+    return msgspec.msgpack.encode(_Parsed(lowered) if isinstance(lowered, ir.Module) else lowered)
 
 
 def unpack(payload: bytes) -> Lowered:
     try:
-        return _decoder.decode(payload)
+        result: _Parsed | Rejected | Crashed = _decoder.decode(payload)
+        return result.module if isinstance(result, _Parsed) else result
     except (msgspec.DecodeError, RecursionError) as error:
         return Crashed(describe(error))
