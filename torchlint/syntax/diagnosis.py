@@ -1,0 +1,106 @@
+"""Finds the place and the cause of a syntax error.
+
+libcst reports its tokenizer's errors on line 1, and an unclosed bracket wherever parsing gave up.
+"""
+
+from __future__ import annotations
+
+import keyword
+import re
+
+from torchlint.syntax.errors import ParseError
+from torchlint.syntax.tokens import CLOSERS, OPENERS, Token, logical_lines
+
+_CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7}|={7}|\|{7})(?: |$)", re.MULTILINE)
+_LIBCST_WRAPPING = re.compile(r"^(?:parser|tokenizer) error: | at byte range \d+\.\.\d+$")
+_LONG_CONCATENATION = re.compile(r"on line (\d+): shorter concatenated string")
+_LONG_INTEGER = re.compile(r"(?:0[xX][0-9a-fA-F]+|[0-9]+)[lL]")
+_OLD_OCTAL = re.compile(r"0+[1-9][0-9]*")
+_LONGEST_MESSAGE = 120
+
+
+def describe(text: str, message: str, line: int, column: int) -> ParseError:
+    """libcst's complaint about `text` in plain words; `line` counts from 1."""
+    if concatenation := _LONG_CONCATENATION.search(message):
+        return ParseError("more adjacent strings than the limit of 3,000", offset_of(text, int(concatenation[1]), 0))
+    plain = _LIBCST_WRAPPING.sub("", message.strip()).partition("\n")[0][:_LONGEST_MESSAGE]
+    plain = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in plain)
+    return ParseError(plain[:1].lower() + plain[1:], offset_of(text, line, column))
+
+
+def offset_of(text: str, line: int, column: int) -> int:
+    """The offset of a position, kept within its line and before the blanks that end the text."""
+    start = sum(len(earlier) + 1 for earlier in text.split("\n", line - 1)[: line - 1])
+    end = text.find("\n", start)
+    return min(start + column, end if end >= 0 else len(text), len(text.rstrip()))
+
+
+def find_cause(text: str, failure: int) -> ParseError | None:
+    """A better explanation than the parser's for its failure at this offset, if there is one."""
+    for line in logical_lines(text):
+        if line[0].start > failure:
+            break
+        if cause := _conflict(text, line) or _python2(line) or _unbalanced(line):
+            return cause
+    return None
+
+
+def _conflict(text: str, line: list[Token]) -> ParseError | None:
+    for token in line:
+        if token.kind == "operator" and _CONFLICT_MARKER.match(text, token.start):
+            return ParseError("unresolved merge conflict marker", token.start)
+    return None
+
+
+def _unbalanced(line: list[Token]) -> ParseError | None:
+    opened: list[Token] = []
+    for token in line:
+        if token.kind == "unterminated":
+            return ParseError("string is never closed", token.start)
+        if token.text in OPENERS:
+            opened.append(token)
+        elif token.text in CLOSERS:
+            if not opened:
+                return ParseError(f"`{token.text}` closes nothing", token.start)
+            opening = opened.pop().text
+            if OPENERS[opening] != token.text:
+                return ParseError(f"`{token.text}` does not match the open `{opening}`", token.start)
+    return ParseError(f"`{opened[-1].text}` is never closed", opened[-1].start) if opened else None
+
+
+def _python2(line: list[Token]) -> ParseError | None:
+    for index, token in enumerate(line):
+        if form := _python2_form(line, index):
+            return ParseError(f"Python 2 code is not supported ({form})", token.start)
+    return None
+
+
+def _python2_form(line: list[Token], index: int) -> str | None:
+    token = line[index]
+    following = line[index + 1] if index + 1 < len(line) else None
+    if token.kind == "number":
+        if _LONG_INTEGER.fullmatch(token.text):
+            return "an `L` after an integer"
+        return "an octal number without `0o`" if _OLD_OCTAL.fullmatch(token.text) else None
+    if token.text == "<>":
+        return "the `<>` operator"
+    if token.text == "`" and following is not None and following.text != "`":
+        return "backticks"
+    if token.kind == "string" and token.text.lower().startswith("ur"):
+        return "a `ur` string"
+    if following is None or (index > 0 and line[index - 1].text not in (":", ";")):
+        return None
+    if token.text in ("print", "exec") and following.kind != "operator":
+        return None if keyword.iskeyword(following.text) else f"`{token.text}` as a statement"
+    if token.text == "raise" and _has_bare_comma(line[index:]):
+        return "`raise Error, message`"
+    return None
+
+
+def _has_bare_comma(tokens: list[Token]) -> bool:
+    depth = 0
+    for token in tokens:
+        depth += (token.text in OPENERS) - (token.text in CLOSERS)
+        if depth == 0 and token.text in (",", ";"):
+            return token.text == ","
+    return False

@@ -1,0 +1,113 @@
+"""A rough tokenizer for text that libcst must not be given, or has refused. Ordinary files never come here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+OPENERS = {"(": ")", "[": "]", "{": "}"}
+CLOSERS = frozenset(OPENERS.values())
+
+_TOKEN = re.compile(
+    r"""(?P<blank>[ \t\f]+|\\\n|\#[^\n]*)
+      | (?P<newline>\n)
+      | (?P<string>(?P<prefix>[rRbBuUfFtT]{0,2})(?P<quote>'''|\"\"\"|'|"))
+      | (?P<number>(?:[0-9][0-9_]*\.?|\.[0-9])[0-9_]*(?:[eE][-+][0-9])?\w*)
+      | (?P<word>[\w\x80-\U0010ffff]+)
+      | (?P<operator>\.\.\.|\*\*|//|<<|>>|<>|->|[<>=!]=|.)""",
+    re.VERBOSE,
+)
+_STRING_STOP = re.compile(r"""\\[^{}]|[{}'"\n]""")
+
+Kind = Literal["word", "number", "string", "unterminated", "operator", "newline"]
+_KINDS: dict[str | None, Kind] = {"word": "word", "number": "number", "operator": "operator"}
+
+
+class Token(NamedTuple):
+    kind: Kind
+    text: str  # of a string, only the prefix and opening quote
+    start: int
+
+
+class _String(NamedTuple):
+    opening: Token
+    quote: str
+    has_fields: bool
+    is_specification: bool = False
+
+
+def tokenize(text: str) -> Iterator[Token]:
+    """Yield the tokens, with a newline after each logical line. An f-string's fields follow it, in braces."""
+    brackets: list[_String | None] = []  # for the brace of a field, the string to go back to
+    string: _String | None = None
+    position = 0
+    while position < len(text) or string is not None:
+        if string is not None:
+            position, stop = _skip_string_text(text, position, string)
+            if stop == "{":
+                brackets.append(string)
+                yield Token("operator", "{", position - 1)
+            elif stop == "}":
+                yield Token("operator", "}", position - 1)
+                string = brackets.pop()
+                continue
+            elif stop != string.quote:
+                yield string.opening._replace(kind="unterminated")
+                return
+            string = None
+            continue
+        match = _TOKEN.match(text, position)
+        assert match is not None
+        start, position = match.span()
+        group, spelling = match.lastgroup, match.group()
+        if group == "string":
+            token = Token("string", spelling, start)
+            string = _String(token, match["quote"], has_fields=bool(set(match["prefix"]) & set("fFtT")))
+            yield token
+        elif group == "newline":
+            if not brackets:
+                yield Token("newline", spelling, start)
+        elif group != "blank":
+            if spelling in OPENERS:
+                brackets.append(None)
+            elif spelling in CLOSERS and brackets:
+                string = brackets.pop()
+            elif spelling == ":" and brackets and brackets[-1] is not None:
+                string = brackets[-1]._replace(is_specification=True)
+            yield Token(_KINDS[group], spelling, start)
+
+
+def logical_lines(text: str) -> Iterator[list[Token]]:
+    line: list[Token] = []
+    for token in tokenize(text):
+        if token.kind != "newline":
+            line.append(token)
+        elif line:
+            yield line
+            line = []
+    if line:
+        yield line
+
+
+def indentation(text: str, line: list[Token]) -> str:
+    """The blanks before a logical line; a form feed starts the count anew."""
+    start = line[0].start
+    return text[text.rfind("\n", 0, start) + 1 : start].rpartition("\f")[2]
+
+
+def _skip_string_text(text: str, position: int, string: _String) -> tuple[int, str]:
+    """Move past the closing quote or the brace of a field, and say which it was: neither if the string never ends."""
+    while match := _STRING_STOP.search(text, position):
+        stop, position = match.group(), match.end()
+        if text.startswith(string.quote, match.start()):
+            return match.start() + len(string.quote), string.quote
+        if stop == "\n" and len(string.quote) == 1 and not string.is_specification:
+            break
+        if string.is_specification and stop in ("{", "}"):
+            return position, stop
+        if string.has_fields and stop == "{":
+            if not text.startswith("{", position):
+                return position, stop
+            position += 1
+    return position, ""

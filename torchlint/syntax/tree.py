@@ -1,0 +1,80 @@
+"""Gets libcst's tree for any text that Python accepts, and a useful error for any other."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import libcst as cst
+
+from torchlint.syntax.diagnosis import describe, find_cause, offset_of
+from torchlint.syntax.errors import ParseError
+from torchlint.syntax.indentation import with_plain_indentation
+from torchlint.syntax.limits import check_nesting
+
+_VALIDATION_SWITCH = threading.Lock()
+
+
+def parse_tree(text: str) -> cst.Module:
+    """The tree has the tokens of `text` in their order, but not always its indentation."""
+    if (nul := text.find("\0")) >= 0:
+        raise ParseError("NUL byte: this is a binary file, or text in UTF-16", nul)
+    check_nesting(text)
+    try:
+        return _parse_unvalidated(text)
+    except cst.ParserSyntaxError as error:
+        complaint = error
+    except UnicodeEncodeError as error:
+        raise ParseError("lone surrogate, which is not a character", error.start) from None
+    return _parse_reindented(text, complaint)
+
+
+def _parse_reindented(text: str, complaint: cst.ParserSyntaxError) -> cst.Module:
+    try:
+        reindented = with_plain_indentation(text)
+    except ParseError as misindented:
+        parser_error = describe(text, complaint.message, complaint.raw_line, complaint.raw_column)
+        is_earlier = _has_position(complaint) and "\n" in text[parser_error.offset : misindented.offset]
+        raise _best(text, parser_error if is_earlier else misindented) from None
+    try:
+        return _parse_unvalidated(reindented)
+    except cst.ParserSyntaxError as error:
+        if not _has_position(error):
+            raise find_cause(text, len(text)) or describe(text, error.message, 1, 0) from None
+        # Only the start of a line was changed, so columns agree when they are counted from its end.
+        line = error.raw_line
+        shift = _length_of_line(text, line) - _length_of_line(reindented, line)
+        raise _best(text, describe(text, error.message, line, max(0, error.raw_column + shift))) from None
+
+
+def _has_position(error: cst.ParserSyntaxError) -> bool:
+    return error.message.startswith("parser error")
+
+
+def _best(text: str, error: ParseError) -> ParseError:
+    return find_cause(text, error.offset) or error
+
+
+def _length_of_line(text: str, line: int) -> int:
+    return offset_of(text, line, len(text)) - offset_of(text, line, 0)
+
+
+def _parse_unvalidated(text: str) -> cst.Module:
+    with _validation_off():
+        return cst.parse_module(text)
+
+
+@contextmanager
+def _validation_off() -> Iterator[None]:
+    """Each node checks itself when it is built, which is meant for nodes made by hand.
+
+    After a parse it only costs time, and refuses valid code such as `assert(a if b else c)`.
+    """
+    with _VALIDATION_SWITCH:
+        validate = cst.CSTNode.__post_init__
+        cst.CSTNode.__post_init__ = tuple  # type: ignore[method-assign,assignment]  # a no-op with no Python frame
+        try:
+            yield
+        finally:
+            cst.CSTNode.__post_init__ = validate  # type: ignore[method-assign]
