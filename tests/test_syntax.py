@@ -119,6 +119,9 @@ def lowered_nodes(text, module):
         detail = repr(node.value) if kind == "Constant" else getattr(node, "id", None)
         if kind == "FString":
             inner = []
+        elif kind == "BoolOp":  # `ast` has one node for a whole chain
+            while isinstance(inner[0], ir.BoolOp) and (inner[0].op, inner[0].start) == (node.op, start):
+                inner[:1] = children(inner[0])
         elif kind == "Case":
             inner = [child for child in inner if child not in (node.values or ())]
         elif kind == "Function":
@@ -173,7 +176,7 @@ def refusal(text):
         "f(x for x in y)\nf((x for x in y))\nf( # (\n (x) for x in (y) )\n",
         "f(a, k=1, *b, **c)\na[*b]\na[b,]\n" if sys.version_info >= (3, 11) else "f(a, k=1, *b, **c)\n",
         "a - -b - -1 - - - 1.5 - (-2) ** -True\n",
-        "a is not b not in c is (not d)\n",
+        "a is not b not in c is (not d)\n(a or b) or c or d and e and f\n",
         "if a: b; c;\nelif d: e\nelse:\n    if f: g\n",
         "@a  # class\n@b.c()\nclass A(B, *C, k=M): pass\n@d\nasync def f(a, /, b=1, *c: int, d, **e) -> -1: ...\n",
         "with (a as b, c as (d, e),): (f)\nwith (a, b) as c, (d): (e)\nwith (a): (b)\nwith (a, b): (c)\n",
@@ -188,6 +191,8 @@ def refusal(text):
         "9223372036854775808, -9223372036854775808, 00, 0b1, 1.e3, .5",
         "assert(a if b else c)\ndef f():\n    return(a if b else c)\n",
         "if a:\n            if x:\n        \t    y = '''\n\t  z'''  # y\n            w\n",
+        "\\\nif a:  # \\\n  \\\n      b\n\\\n  c\n",
+        "if a:\n    ( b ): (int) = (1)\n(c): int\n",
         "if a:\n\tif b:\n\t    x\n\t# c\n\t    y\n",
     ],
 )
@@ -369,6 +374,8 @@ def test_cases_have_values_only_when_they_test_nothing_else():
         ("x = 1\nif x: print 'a'\n", "Python 2", 2),
         ("x = 1\nexec code\n", "Python 2", 2),
         ("x = 1\nraise Error, 'a'\n", "Python 2", 2),
+        ("x = 1\ndef f(a, (b, c)): pass\n", "Python 2", 2),
+        ("match x:\n case [(*a)]: pass\n", "expected", 2),
         ("x = 1\ny = 0777\n", "Python 2", 2),
         ("x = 1\ny = 10L\n", "Python 2", 2),
         ("x = 1\ny = ur'a'\n", "Python 2", 2),
@@ -440,6 +447,13 @@ def test_nesting_past_the_limit_is_refused(form, depth):
 
 def test_chains_stacked_on_each_other_are_refused():
     assert "limit of 1,000" in refusal("(" * 20 + "a" + (" + a" * 900 + ")") * 20)[0]
+
+
+def test_error_column_counts_characters():
+    text = "if a:\n\t\t'😀é' $ b\n"
+    with pytest.raises(ParseError) as caught:
+        parse(text)
+    assert caught.value.offset == text.index("$")
 
 
 def test_limits_of_python_and_libcst_are_named():

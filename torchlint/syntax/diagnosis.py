@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import keyword
 import re
+from itertools import pairwise
 
 from torchlint.syntax.errors import ParseError
 from torchlint.syntax.tokens import CLOSERS, OPENERS, Token, logical_lines
 
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7}|={7}|\|{7})(?: |$)", re.MULTILINE)
 _LIBCST_WRAPPING = re.compile(r"^(?:parser|tokenizer) error: | at byte range \d+\.\.\d+$")
-_LONG_CONCATENATION = re.compile(r"on line (\d+): shorter concatenated string")
+_UNSUPPORTED = re.compile(r"unsupported syntax on line (\d+): (.*)")
+_REWORDED = {"shorter concatenated string": "more adjacent strings than the limit of 3,000"}
 _LONG_INTEGER = re.compile(r"(?:0[xX][0-9a-fA-F]+|[0-9]+)[lL]")
 _OLD_OCTAL = re.compile(r"0+[1-9][0-9]*")
 _LONGEST_MESSAGE = 120
@@ -21,8 +23,8 @@ _LONGEST_MESSAGE = 120
 
 def describe(text: str, message: str, line: int, column: int) -> ParseError:
     """libcst's complaint about `text` in plain words; `line` counts from 1."""
-    if concatenation := _LONG_CONCATENATION.search(message):
-        return ParseError("more adjacent strings than the limit of 3,000", offset_of(text, int(concatenation[1]), 0))
+    if unsupported := _UNSUPPORTED.match(message):
+        line, column, message = int(unsupported[1]), 0, _REWORDED.get(unsupported[2], unsupported[2])
     plain = _LIBCST_WRAPPING.sub("", message.strip()).partition("\n")[0][:_LONGEST_MESSAGE]
     plain = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in plain)
     return ParseError(plain[:1].lower() + plain[1:], offset_of(text, line, column))
@@ -38,9 +40,9 @@ def offset_of(text: str, line: int, column: int) -> int:
 def find_cause(text: str, failure: int) -> ParseError | None:
     """A better explanation than the parser's for its failure at this offset, if there is one."""
     for line in logical_lines(text):
-        if line[0].start > failure:
+        if line.start > failure:
             break
-        if cause := _conflict(text, line) or _python2(line) or _unbalanced(line):
+        if cause := _conflict(text, line.tokens) or _python2(line.tokens) or _unbalanced(line.tokens):
             return cause
     return None
 
@@ -92,9 +94,22 @@ def _python2_form(line: list[Token], index: int) -> str | None:
         return None
     if token.text in ("print", "exec") and following.kind != "operator":
         return None if keyword.iskeyword(following.text) else f"`{token.text}` as a statement"
+    if token.text == "def" and _unpacks_a_parameter(line[index:]):
+        return "a tuple as a parameter"
     if token.text == "raise" and _has_bare_comma(line[index:]):
         return "`raise Error, message`"
     return None
+
+
+def _unpacks_a_parameter(tokens: list[Token]) -> bool:
+    depth = 0
+    for token, following in pairwise(tokens):
+        depth += (token.text in OPENERS) - (token.text in CLOSERS)
+        if depth == 1 and token.text in ("(", ",") and following.text == "(":
+            return True
+        if depth == 0 and token.text == ")":
+            break
+    return False
 
 
 def _has_bare_comma(tokens: list[Token]) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from torchlint.syntax.errors import ParseError
-from torchlint.syntax.tokens import indentation, logical_lines
+from torchlint.syntax.tokens import logical_lines
 
 _DEEPEST_BLOCK = 99  # Python's own limit
 
@@ -14,9 +14,8 @@ def with_plain_indentation(text: str) -> str:
     pieces = []
     copied = 0
     for line in logical_lines(text):
-        start = line[0].start
-        blanks = indentation(text, line)
-        wide, narrow = len(blanks.expandtabs(8)), len(blanks)
+        start = line.tokens[0].start
+        wide, narrow = len(line.indentation.expandtabs(8)), len(line.indentation)
         if wide > levels[-1][0] and narrow > levels[-1][1]:
             levels.append((wide, narrow))
         if len(levels) - 1 > _DEEPEST_BLOCK:
@@ -28,6 +27,6 @@ def with_plain_indentation(text: str) -> str:
             raise ParseError("unindent does not match any outer indentation level", start)
         if (wide, narrow) != levels[-1]:
             raise ParseError("inconsistent use of tabs and spaces in indentation", start)
-        pieces += [text[copied : text.rfind("\n", 0, start) + 1], " " * (len(levels) - 1)]
+        pieces += [text[copied : line.start], "\n" * text.count("\n", line.start, start), " " * (len(levels) - 1)]
         copied = start
     return "".join([*pieces, text[copied:]])

@@ -8,7 +8,7 @@ from itertools import islice
 
 from torchlint.syntax.errors import ParseError
 from torchlint.syntax.operators import COMPARISON
-from torchlint.syntax.tokens import CLOSERS, OPENERS, Token, indentation, logical_lines
+from torchlint.syntax.tokens import CLOSERS, OPENERS, Token, logical_lines
 
 NESTING_LIMIT = 1000
 # Chains and brackets that are each within the limit can still be stacked on one another.
@@ -39,16 +39,16 @@ def check_nesting(text: str) -> None:
         return
     open_chains: list[tuple[int, int]] = []  # for each enclosing level: its indentation, the `elif`s so far
     for line in logical_lines(text):
-        width = len(indentation(text, line))
+        width = len(line.indentation)
         while open_chains and open_chains[-1][0] > width:
             open_chains.pop()
         elifs = open_chains.pop()[1] if open_chains and open_chains[-1][0] == width else 0
-        first = line[0]
+        first = line.tokens[0]
         open_chains.append((width, elifs + (first.text == "elif") if first.text in ("elif", "else") else 0))
         if first.text == "elif" and sum(count for _, count in open_chains) > NESTING_LIMIT:
             raise ParseError(f"chain of `elif`s is longer than the nesting limit of {NESTING_LIMIT:,}", first.start)
-        if len(line) > NESTING_LIMIT:
-            _DepthGauge().measure(line)
+        if len(line.tokens) > NESTING_LIMIT:
+            _DepthGauge().measure(line.tokens)
 
 
 def _may_be_too_deep(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -12,6 +13,8 @@ from torchlint.syntax.cursor import canonical
 from torchlint.syntax.expressions import ExpressionLowering, Scope
 from torchlint.syntax.operators import AUGMENTED
 from torchlint.syntax.patterns import lower_pattern
+
+_CLOSING_PARENTHESIS = re.compile(r"[ \t\f]*\)")
 
 
 def lower_module(tree: cst.Module, text: str) -> ir.Module:
@@ -83,6 +86,8 @@ class StatementLowering(ExpressionLowering):
 
     def annotated_assign(self, node: cst.AnnAssign) -> ir.Stmt:
         start, target = self.leading(node.target)
+        if _CLOSING_PARENTHESIS.match(self.text, self.position):  # `(a): int` was given to libcst without them
+            start = self.text.rindex("(", 0, start)
         annotation = self.expression(node.annotation.annotation)
         value = self.optional(node.value)
         if value is not None:

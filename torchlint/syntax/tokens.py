@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Literal, NamedTuple
 
 OPENERS = {"(": ")", "[": "]", "{": "}"}
@@ -28,6 +29,12 @@ class Token(NamedTuple):
     kind: Kind
     text: str  # of a string, only the prefix and opening quote
     start: int
+
+
+class Line(NamedTuple):
+    start: int
+    indentation: str
+    tokens: list[Token]
 
 
 class _String(NamedTuple):
@@ -78,22 +85,21 @@ def tokenize(text: str) -> Iterator[Token]:
             yield Token(_KINDS[group], spelling, start)
 
 
-def logical_lines(text: str) -> Iterator[list[Token]]:
-    line: list[Token] = []
-    for token in tokenize(text):
+def logical_lines(text: str) -> Iterator[Line]:
+    start = 0
+    tokens: list[Token] = []
+    for token in chain(tokenize(text), [Token("newline", "", len(text))]):
         if token.kind != "newline":
-            line.append(token)
-        elif line:
-            yield line
-            line = []
-    if line:
-        yield line
+            tokens.append(token)
+            continue
+        if tokens:
+            yield Line(start, _indentation(text[start : tokens[0].start]), tokens)
+        start, tokens = token.start + 1, []
 
 
-def indentation(text: str, line: list[Token]) -> str:
-    """The blanks before a logical line; a form feed starts the count anew."""
-    start = line[0].start
-    return text[text.rfind("\n", 0, start) + 1 : start].rpartition("\f")[2]
+def _indentation(margin: str) -> str:
+    """A form feed starts the count anew, and of several continued lines the first that is indented counts."""
+    return next(filter(None, (blanks.rpartition("\f")[2] for blanks in margin.split("\\\n"))), "")
 
 
 def _skip_string_text(text: str, position: int, string: _String) -> tuple[int, str]:

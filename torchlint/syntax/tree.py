@@ -12,12 +12,13 @@ from torchlint.syntax.diagnosis import describe, find_cause, offset_of
 from torchlint.syntax.errors import ParseError
 from torchlint.syntax.indentation import with_plain_indentation
 from torchlint.syntax.limits import check_nesting
+from torchlint.syntax.tokens import logical_lines
 
 _VALIDATION_SWITCH = threading.Lock()
 
 
 def parse_tree(text: str) -> cst.Module:
-    """The tree has the tokens of `text` in their order, but not always its indentation."""
+    """The tree has the tokens of `text` in their order, but not always its indentation or spare parentheses."""
     if (nul := text.find("\0")) >= 0:
         raise ParseError("NUL byte: this is a binary file, or text in UTF-16", nul)
     check_nesting(text)
@@ -32,7 +33,7 @@ def parse_tree(text: str) -> cst.Module:
 
 def _parse_reindented(text: str, complaint: cst.ParserSyntaxError) -> cst.Module:
     try:
-        reindented = with_plain_indentation(text)
+        reindented = with_plain_indentation(_with_bare_annotated_targets(text))
     except ParseError as misindented:
         parser_error = describe(text, complaint.message, complaint.raw_line, complaint.raw_column)
         is_earlier = _has_position(complaint) and "\n" in text[parser_error.offset : misindented.offset]
@@ -46,6 +47,21 @@ def _parse_reindented(text: str, complaint: cst.ParserSyntaxError) -> cst.Module
         line = error.raw_line
         shift = _length_of_line(text, line) - _length_of_line(reindented, line)
         raise _best(text, describe(text, error.message, line, max(0, error.raw_column + shift))) from None
+
+
+def _with_bare_annotated_targets(text: str) -> str:
+    """`(a): int` as `a  : int`, since libcst refuses the parentheses."""
+    pieces = []
+    copied = 0
+    for line in logical_lines(text):
+        if len(line.tokens) < 4:
+            continue
+        opening, name, closing, colon = line.tokens[:4]
+        spelling = text[opening.start : closing.start + 1]
+        if (opening.text, name.kind, closing.text, colon.text) == ("(", "word", ")", ":") and "\n" not in spelling:
+            pieces += [text[copied : opening.start], name.text.ljust(len(spelling))]
+            copied = closing.start + 1
+    return "".join([*pieces, text[copied:]])
 
 
 def _has_position(error: cst.ParserSyntaxError) -> bool:
