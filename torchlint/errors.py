@@ -15,7 +15,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     spellings = {candidate.lower(): candidate for candidate in known}
-    nearest = get_close_matches(word.lower(), spellings, n=1)
+    longer = [spelling for spelling in spellings if word.lower() in spelling.split("-")]
+    nearest = get_close_matches(word.lower(), spellings, n=1) or longer
     return f"; did you mean `{spellings[nearest[0]]}`?" if nearest else ""
 
 

@@ -70,7 +70,7 @@ def list_python_files(folder: str, *, respect_gitignore: bool) -> Listing:
             path, _, reason = str(error).rpartition("IO error for operation on ")[2].rpartition(": ")
             listing.unreadable.append((path, reason))
             continue
-        path = str(entry)
+        path = os.fsdecode(str(entry).encode())  # the walker reads names as UTF-8, whatever the locale
         parent, name = os.path.split(path)
         if name in ENVIRONMENT_MARKERS and parent != folder:
             environments.add(parent + os.sep)
