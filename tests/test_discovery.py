@@ -120,10 +120,11 @@ def test_columns_count_characters(project, encoding, line_end, declaration):
     [
         (b"x = 1\ny = 2\nz = '\xe9'\n", 3, "cannot be decoded"),
         (b"# coding: martian\n", 1, "martian"),
+        (b"# coding: utf-7\nx = '+2AA-'\n", 1, "surrogates"),
         ("x = 1\n".encode("utf-16"), 1, "UTF-16"),
         (b"#" * 5_000_001, 1, "5 MB"),
     ],
-    ids=["latin-1", "unknown encoding", "utf-16", "too large"],
+    ids=["latin-1", "unknown encoding", "surrogate", "utf-16", "too large"],
 )
 def test_what_is_not_source_text_gets_one_finding(project, data, row, cause):
     project.write({"a.py": data})

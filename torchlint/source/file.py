@@ -51,7 +51,9 @@ class SourceFile:
             return cls(path, data, "", flaw=Flaw("the file has null bytes: it is binary, or UTF-16 instead of UTF-8"))
         try:
             encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
-            return cls(path, data, _with_plain_line_ends(data.decode(encoding)), encoding)
+            text = _with_plain_line_ends(data.decode(encoding))
+            text.encode()  # a few codecs can yield lone surrogates, which Python refuses too
+            return cls(path, data, text, encoding)
         except (SyntaxError, UnicodeError, LookupError) as error:
             text = _with_plain_line_ends(data.decode("utf-8-sig", "replace"))
             message = f"the file cannot be decoded ({error}); save it as UTF-8, or declare its encoding"
