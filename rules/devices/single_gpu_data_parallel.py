@@ -1,0 +1,66 @@
+from collections.abc import Iterator
+
+from torchlint.api import DeviceList, Finding, Run, Wrap, rule
+
+
+@rule("TL301")
+def single_gpu_data_parallel(run: Run) -> Iterator[Finding]:
+    """`nn.DataParallel` runs on one GPU.
+
+    ## Why it matters
+
+    With one device the wrapper runs nothing in parallel. It still passes each batch through its scatter step, hides
+    the model's attributes behind `.module`, and puts `module.` in front of every checkpoint key. If several GPUs were
+    meant, the others sit idle.
+
+    ## When it is reported
+
+    `device_ids`, or the `CUDA_VISIBLE_DEVICES` that the program sets, names one GPU: by a literal, a constant or the
+    default of a command-line option. The message says when only a default makes it so.
+
+    Nothing is reported behind a check for more than one device, when the number of GPUs is unknown, or when any
+    caller passes several.
+
+    ## Example
+
+    ```python
+    import torch
+
+    model = torch.nn.DataParallel(torch.nn.Linear(8, 2), device_ids=[0])
+    ```
+
+    ## Use instead
+
+    ```python
+    import torch
+
+    model = torch.nn.Linear(8, 2).cuda()
+    ```
+    """
+    for wrap in run.events(Wrap):
+        devices = _single_device(wrap)
+        if devices is None or not run.stands(wrap) or (wrap.root and wrap.root.is_test):
+            continue
+        if not all(map(_single_device, run.everywhere(wrap))):
+            continue
+        source = "`device_ids` holds one GPU" if devices is wrap.device_ids else "one GPU is made visible here"
+        related = [devices.site.note(source)]
+        when = ""
+        if devices.origin and devices.origin.site:
+            when = f" with the default of `{devices.origin.option}`"
+            related.append(devices.origin.site.note("the default is set here"))
+        yield Finding(
+            wrap.site,
+            f"DataParallel runs on one GPU{when}: it adds overhead and `module.` checkpoint keys, and no speed",
+            help="wrap the model only when there are several GPUs",
+            related=[*related, *wrap.route()],
+        )
+
+
+def _single_device(wrap: Wrap) -> DeviceList | None:
+    devices = wrap.device_ids or wrap.visible
+    if devices is None or devices.count != 1 or any(guard.implies_several for guard in wrap.guards):
+        return None
+    # Whoever turns on the option that leads here would change the devices too.
+    is_fixed = devices is wrap.device_ids and devices.origin is None
+    return devices if is_fixed or wrap.is_by_default else None

@@ -1,0 +1,1 @@
+"""Questions about a record that take more than one event, or more than one run, to answer."""

@@ -1,0 +1,109 @@
+"""Which recorded graphs nothing differentiates, and where a person would turn grad off for them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from torchlint.findings import Note, Site
+from torchlint.flow.context import Frame, Loop
+from torchlint.flow.events import Backward, Forward, Interval
+from torchlint.flow.record import Run
+
+
+@dataclass
+class WastedGraph:
+    forward: Forward
+    frame: Frame
+    site: Site
+    """The forward pass or, if that also serves training, the innermost call that only evaluates."""
+    is_shared: bool
+    """Whether even this place serves training, in another round of its loop."""
+
+    def chain(self) -> list[Note]:
+        """From `site` down to the layer that records."""
+        notes = self.forward.route(self.frame.depth + 1) if self.site != self.forward.site else []
+        if self.site != self.forward.site:
+            notes.append(self.forward.site.note("the forward pass, which also serves training"))
+        part = self.forward.first_part
+        if part and part.site != self.forward.layer:
+            notes.append(part.site.note("runs a part of the model"))
+        if self.forward.layer and self.forward.layer != self.forward.site:
+            notes.append(self.forward.layer.note("the first trainable layer that it runs"))
+        return notes
+
+
+def wasted_graphs(run: Run) -> Iterator[list[WastedGraph]]:
+    """The wasted graphs, in groups that are one fault: they share a function and a loop, or feed each other."""
+    walks: dict[object, list[Forward]] = defaultdict(list)
+    for forward in run.events(Forward):
+        if forward.layer and forward.whole is None:
+            items = tuple(round_.item for round_ in forward.rounds)
+            walks[tuple(site for _, site in forward.steps()), items].append(forward)
+
+    groups: dict[object, dict[Site, WastedGraph]] = defaultdict(dict)
+    keys: dict[Forward, object] = {}
+    for same in walks.values():
+        forward = same[0]
+        if any(walk.may_be_needed for walk in same) or _only_checks_shapes(run, forward):
+            continue
+        if run.stands(forward) and _has_grad_on_for_certain(run, forward):
+            wasted = _place(run, forward)
+            loop = next((r.loop.site for r in forward.rounds[::-1] if _is_statement_in(r.loop, wasted.frame)), None)
+            fed_by = next((keys[x.top] for x in sorted(forward.upstream, key=lambda x: x.order) if x.top in keys), None)
+            if not (isinstance(fed_by, tuple) and fed_by[0] is wasted.frame.function):
+                fed_by = None
+            keys[forward] = fed_by or (wasted.frame.function, loop or (None if wasted.frame.function else wasted.site))
+            groups[keys[forward]].setdefault(wasted.site, wasted)
+    for group in groups.values():
+        yield sorted(group.values(), key=lambda wasted: wasted.site)
+
+
+def _is_statement_in(loop: Loop, frame: Frame) -> bool:
+    return loop.frame is frame and not loop.is_comprehension
+
+
+def _only_checks_shapes(run: Run, forward: Forward) -> bool:
+    if forward.root and forward.root.is_test:
+        return True
+    is_timed = any(x.opening.order < forward.order < x.closing.order for x in run.events(Interval))
+    is_repeated = any(round_.item is None for round_ in forward.rounds)
+    return forward.has_made_up_input and not (is_repeated or is_timed or forward.is_read)
+
+
+def _has_grad_on_for_certain(run: Run, forward: Forward) -> bool:
+    """A function that no run reached was walked with grad on. Check that against whatever may call it."""
+    root = forward.root
+    if root is None or root.grad_is_known:
+        return True
+    if root.may_be_hook:
+        return False
+    files = run.project.mentioning(root.name)
+    if not files:
+        return forward.is_training is False
+    callers = {other for path in files for other in run.others.through(path)}
+    modes = {mode for other in callers for mode in other.unresolved.get(root.name, ())}
+    return modes == {True}
+
+
+def _place(run: Run, forward: Forward) -> WastedGraph:
+    steps = forward.steps()
+    for frame, site in reversed(steps):
+        if forward.root and site == forward.root.site:
+            break
+        if not serves_training(run, site):
+            return WastedGraph(forward, frame, site, is_shared=False)
+        if frame.function is None:
+            break
+    return WastedGraph(forward, *steps[-1], is_shared=True)
+
+
+def serves_training(run: Run, site: Site) -> bool:
+    """Whether, in any run, this call leads to a backward pass or to a graph that may be needed."""
+    return any(site in other.remember(_training_sites) for other in run.others.through(site.path))
+
+
+def _training_sites(run: Run) -> set[Site]:
+    needed = [x for x in run.events(Forward) if x.layer and x.top.may_be_needed]
+    return {site for event in (*needed, *run.events(Backward)) if run.stands(event) for _, site in event.steps()}

@@ -1,0 +1,56 @@
+"""Which measured intervals end while the work that they are about is still queued."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from torchlint.findings import Site
+from torchlint.flow.context import Frame
+from torchlint.flow.events import Event, Interval, Work, WorkKind
+from torchlint.flow.record import Run
+
+
+@dataclass
+class Mismeasurement:
+    interval: Interval
+    work: Work
+    frame: Frame
+    """The innermost function that both queues the work and stops the clock."""
+    site: Site
+    """Where that function stops the clock: a clock read, or a call of a timer."""
+
+
+def mismeasurements(run: Run) -> Iterator[Mismeasurement]:
+    deadlines = {interval.site for interval in run.events(Interval) if interval.is_deadline}
+    for interval in run.events(Interval):
+        opening, closing = interval.opening, interval.closing
+        pending = [work for work in closing.queue if work.order > opening.order and _is_measured(work, interval)]
+        if not pending or interval.site in deadlines or opening.order < closing.last_paced_loop:
+            continue
+        if run.stands(interval) and not (interval.root and interval.root.is_test):
+            work = min(pending, key=lambda work: work.kind is WorkKind.LIGHT)
+            yield Mismeasurement(interval, work, *shared_step(closing, work))
+
+
+def _is_measured(work: Work, interval: Interval) -> bool:
+    """Whether the interval is about this work, and would be badly wrong without it."""
+    opening, closing = interval.opening, interval.closing
+    if work.excludes(closing) or work.excludes(opening):
+        return False
+    spanned = [round_.loop for round_ in work.rounds if round_ not in opening.rounds or round_ not in closing.rounds]
+    if any(loop.waits or loop.may_block for loop in spanned):
+        return False  # a progress timer: what one round leaves queued, the next waits for
+    has_waited = closing.last_wait > opening.order
+    if work.kind is WorkKind.LIGHT:
+        return not has_waited and work.device.is_certain and work.frame is closing.frame and not opening.queue
+    if work.kind is WorkKind.BACKWARD and closing.rounds:
+        return not has_waited
+    return True
+
+
+def shared_step(event: Event, other: Event) -> tuple[Frame, Site]:
+    """The place that `event` has reached in the innermost frame that both events are under."""
+    theirs = other.frame.chain()
+    steps = event.steps()
+    return next(((frame, site) for frame, site in reversed(steps) if frame in theirs), steps[-1])

@@ -1,0 +1,231 @@
+"""Reads and writes attributes and items."""
+
+from __future__ import annotations
+
+import os
+
+from torchlint.findings import Site
+from torchlint.flow import calls, containers, forward, graphs, modules, names, tensors
+from torchlint.flow.invocation import Invocation
+from torchlint.flow.joins import join
+from torchlint.flow.library import environment
+from torchlint.flow.machine import Machine
+from torchlint.flow.values import (
+    FALSE,
+    Class,
+    Const,
+    Device,
+    External,
+    Function,
+    Instance,
+    Mapping,
+    Namespace,
+    Object,
+    OneOf,
+    Parameter,
+    Partial,
+    Plain,
+    Seq,
+    Super,
+    Tensor,
+    Unknown,
+    Value,
+    by_default,
+    constant,
+    graph_of,
+    options,
+    soften,
+)
+from torchlint.knowledge import lookup
+from torchlint.syntax import ir
+
+_ANY_ITEM = "<item>"
+
+
+def get(m: Machine, holder: Value, name: str, node: ir.Node | None = None) -> Value:
+    match holder:
+        case External():
+            qualified = lookup.member(holder.name, name)
+            return FALSE if qualified == "typing.TYPE_CHECKING" else names.external(qualified)
+        case Object():
+            return _get_from_object(m, holder, name, node)
+        case Tensor():
+            return tensors.get_attribute(m, holder, name)
+        case Namespace():
+            return _get_from_namespace(m, holder, name)
+        case OneOf():
+            usable = [x for x in holder.options if not (isinstance(x, Const) and x.value is None)]
+            values = [get(m, option, name, node) for option in usable]
+            default = values[usable.index(holder.default)] if holder.default in usable else None
+            return join(values, default, holder.origin)
+        case Class():
+            found = holder.find(name)
+            return _settled(m, name, _bind(m, names.force(m, found), holder, node)) if found else m.unknown()
+        case Super(receiver=receiver):
+            cls = receiver.cls if isinstance(receiver, Instance) else holder.after
+            found = cls.find(name, holder.after)
+            return _bind(m, names.force(m, found), receiver, node) if found else m.unknown()
+        case Const(value=str(path)) if name in ("parent", "parents"):  # a path is kept as its string
+            parents: list[Value] = [Const(path := os.path.dirname(path), holder.origin) for _ in range(6)]
+            return parents[0] if name == "parent" else Seq(parents)
+        case Plain() | Const() | Device():
+            return Plain()
+        case Seq() | Mapping():
+            return m.unknown(graph_of(holder))
+    return m.unknown()
+
+
+def _get_from_namespace(m: Machine, module: Namespace, name: str) -> Value:
+    if name in module.scope:
+        value = names.force(m, module.scope[name])
+        return soften(value) if name in m.rebound_names or module.scope.is_blurred else _settled(m, name, value)
+    if name == "__dict__":
+        return _as_mapping(m, module)
+    if lookup.is_library(module.name.partition(".")[0]) and lookup.traits(
+        qualified := lookup.member(module.name, name)
+    ):
+        return names.external(qualified)
+    return m.unknown()
+
+
+def _get_from_object(m: Machine, holder: Object, name: str, node: ir.Node | None) -> Value:
+    value: Value | None = holder.attributes.get(name)
+    if value is None and isinstance(holder, Instance):
+        if found := holder.cls.find(name):
+            value = _bind(m, names.force(m, found), holder, node)
+        elif name == "__class__":
+            return holder.cls
+        elif isinstance(holder.contents, Mapping) and name in holder.contents.entries:
+            value = holder.contents.entries[name]
+    if value is None:
+        if name == "__dict__":
+            return _as_mapping(m, holder)
+        if holder.net and (value := modules.get_attribute(m, holder, name)):
+            return value
+        if graphs.is_tensor_like(holder):
+            return tensors.get_attribute(m, tensors.as_tensor(holder), name)
+        return _unknown_part(m, holder, name)
+    if isinstance(value, Parameter) and m.forward and node:
+        forward.use_parameter(m, value, m.site(node))
+    return soften(value) if holder.is_blurred else _settled(m, name, value)
+
+
+def _settled(m: Machine, name: str, value: Value) -> Value:
+    """An attribute that some code assigns to may have been changed by a call that we did not follow."""
+    return soften(value) if name in m.mutated_attributes and isinstance(value, Const) else value
+
+
+def _unknown_part(m: Machine, holder: Object, key: object) -> Value:
+    """What an object has under a name that we never saw set. It is the same each time, so evidence adds up."""
+    part: Value | None = holder.attributes.get(key)
+    if part is None:
+        part = holder.attributes[key] = Unknown(holder.attributes.born, holder.graph)
+        part.holder = holder
+    return part
+
+
+def _bind(m: Machine, found: Value, receiver: Value, node: ir.Node | None) -> Value:
+    if isinstance(found, OneOf):
+        return join([_bind(m, option, receiver, node) for option in found.options], constant(found), found.origin)
+    if not isinstance(found, Function) or found.binding == "static":
+        return found
+    if found.binding == "class":
+        return Partial(found, [receiver.cls if isinstance(receiver, Instance) else receiver])
+    if isinstance(receiver, Class):
+        return found
+    if found.binding == "property":
+        return calls.call(m, found, Invocation(m.site(node or found.node), [receiver])) if node else m.unknown()
+    return Partial(found, [receiver])
+
+
+def _as_mapping(m: Machine, holder: Object | Namespace) -> Mapping:
+    mapping = Mapping(holder.scope if isinstance(holder, Namespace) else holder.attributes, is_exact=False)
+    mapping.owner = holder if isinstance(holder, Object) else None
+    return mapping
+
+
+def set_(m: Machine, holder: Value, name: str, value: Value) -> None:
+    for target in options(holder):
+        if isinstance(target, Tensor):
+            tensors.set_attribute(m, target, name, value)
+        elif isinstance(target, Unknown) and name == "requires_grad":
+            modules.freeze_unknown_weight(m, target, value)
+        elif isinstance(target, Object):
+            graphs.keep(m, target, target.attributes.born, value)
+            m.write(target.attributes, name, value)
+        elif isinstance(target, (Class, Namespace)):
+            store = target.attributes if isinstance(target, Class) else target.scope
+            graphs.keep(m, target, store.born, value)
+            m.write(store, name, value)
+        elif not isinstance(target, Const):
+            graphs.lose(m, graph_of(value))
+
+
+def get_item(m: Machine, holder: Value, index: Value, site: Site) -> Value:
+    match holder:
+        case Tensor():
+            return tensors.index(m, holder, index)
+        case Seq():
+            graphs.read(m, index)
+            return containers.index_seq(m, holder, index)
+        case Mapping():
+            return names.force(m, containers.look_up(m, holder, index))
+        case Instance() if holder.cls.find("__getitem__"):
+            return calls.call_method(m, holder, "__getitem__", Invocation(site, [index]))
+        case Object() if holder.contents is not None:
+            return get_item(m, holder.contents, index, site)
+        case Instance():
+            return m.unknown(graph_of(holder))
+        case Object():
+            if graphs.is_tensor_like(holder) or any(isinstance(x, Tensor) for x in options(index)):
+                return tensors.index(m, tensors.as_tensor(holder), index)
+            key = constant(index)
+            return _unknown_part(m, holder, (_ANY_ITEM, key.value if key and not key.origin else _ANY_ITEM))
+        case OneOf():
+            if isinstance(holder.default, (Seq, Const)) and not graph_of(holder):
+                return get_item(m, by_default(holder), index, site)
+            return calls.for_each(m, holder, lambda option: get_item(m, option, index, site))
+        case External() if holder.name.endswith(".__dict__"):
+            return names.external(f"{holder.name.removesuffix('__dict__')}{getattr(constant(index), 'value', '?')}")
+        case External() if holder.name not in (environment.ENVIRON, "sys.argv"):
+            return holder if holder.name.startswith("typing.") else m.unknown()
+        case Class():
+            return holder
+    graphs.read(m, index)
+    return Plain()
+
+
+def get_slice(m: Machine, holder: Value, bounds: list[Value], site: Site) -> Value:
+    if isinstance(holder, Seq):
+        return containers.slice_seq(m, holder, bounds)
+    if isinstance(holder, Object) and isinstance(holder.contents, Seq):
+        return holder
+    if isinstance(holder, OneOf):
+        return calls.for_each(m, holder, lambda option: get_slice(m, option, bounds, site))
+    return get_item(m, holder, Plain(), site)
+
+
+def set_item(m: Machine, holder: Value, index: Value, value: Value, site: Site) -> None:
+    for target in options(holder):
+        match target:
+            case Mapping():
+                containers.put(m, target, index, value)
+            case Seq():
+                containers.set_in_seq(m, target, value)
+            case Tensor():
+                tensors.assign_into(m, target, index, value)
+            case External(name=environment.ENVIRON):
+                environment.write(m, site, index, value)
+            case Instance() if target.cls.find("__setitem__"):
+                calls.call_method(m, target, "__setitem__", Invocation(site, [index, value]))
+            case Object() if target.contents is not None:
+                set_item(m, target.contents, index, value, site)
+            case Object():
+                graphs.lose(m, graph_of(value))
+                if isinstance(index, Const) and not index.origin:
+                    m.write(target.attributes, (_ANY_ITEM, index.value), soften(value))
+            case Plain():
+                graphs.read(m, index, value)
+                graphs.lend(graph_of(value))
+            case _:
+                graphs.lose(m, graph_of(value))

@@ -1,0 +1,74 @@
+"""Where something happens: under which calls, in which loops, behind which conditions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torchlint.findings import Site
+from torchlint.flow.values import Origin
+from torchlint.syntax import ir
+
+
+class Frame:
+    """A running function or module."""
+
+    __slots__ = ("call", "depth", "function", "parent", "path")
+
+    def __init__(self, parent: Frame | None, call: Site | None, path: str, function: ir.Function | None) -> None:
+        self.parent = parent
+        self.call = call
+        """The call or import in the parent that led here."""
+        self.path = path
+        self.function = function
+        self.depth: int = parent.depth + 1 if parent else 0
+
+    def chain(self) -> list[Frame]:
+        """This frame and its callers, outermost first."""
+        frames = [self]
+        while frames[-1].parent:
+            frames.append(frames[-1].parent)
+        return frames[::-1]
+
+
+class Root(NamedTuple):
+    """A function that is walked because nothing in its file's run called it."""
+
+    site: Site
+    name: str
+    grad_is_known: bool
+    """Whether a framework is known to call it, in the grad mode that it was walked with."""
+    is_test: bool
+    may_be_hook: bool
+    """Whether code that we cannot see may call it: a base class, or Python itself."""
+
+
+@dataclass(eq=False)
+class Loop:
+    site: Site
+    frame: Frame
+    is_comprehension: bool = False
+    may_block: bool = False
+    """Whether fetching the next item may itself wait for the GPU."""
+    waits: bool = False
+    queues_work: bool = False
+
+
+@dataclass(eq=False)
+class Round:
+    """One walk of a loop's body."""
+
+    loop: Loop
+    item: int | None = None
+    """The item's position, in a loop over a short known sequence that is walked once for each."""
+
+
+class Guard(NamedTuple):
+    """A condition that holds on the current path."""
+
+    subject: object
+    outcome: bool
+    is_default: bool | None
+    """Whether it holds when the user sets nothing; None if that is unknown."""
+    implies_several: bool = False
+    origin: Origin | None = None

@@ -1,0 +1,146 @@
+"""Makes functions and classes, and applies their decorators."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from torchlint.flow import calls, expressions, names, statements
+from torchlint.flow.invocation import Invocation
+from torchlint.flow.joins import join
+from torchlint.flow.machine import GRAD, Definition, Machine
+from torchlint.flow.values import (
+    Class,
+    Const,
+    External,
+    Function,
+    GradMode,
+    Instance,
+    Lazy,
+    OneOf,
+    Partial,
+    Plain,
+    Scope,
+    Tensor,
+    Unknown,
+    Value,
+    options,
+)
+from torchlint.knowledge import lookup, pytorch
+from torchlint.knowledge.traits import Trait
+from torchlint.syntax import ir
+
+_BINDINGS = {
+    "builtins.staticmethod": "static",
+    "builtins.classmethod": "class",
+    "builtins.property": "property",
+    "functools.cached_property": "property",
+}
+_TRANSPARENT = frozenset({Trait.IS_HARMLESS, Trait.RETURNS_PLAIN, Trait.RETURNS_ARGUMENT, Trait.RETURNS_TENSOR})
+
+
+def can_wait(m: Machine) -> bool:
+    """Whether a binding may be put off: it is at the top of a module that a library file imports."""
+    return m.is_lazy and m.scope.parent is None and m.scope.path != m.run.path and not m.rounds
+
+
+def put_off_assignment(m: Machine, name: str, value: ir.Expr) -> Value:
+    if name in m.scope or isinstance(value, (ir.Constant, ir.Name)):
+        return expressions.evaluate(m, value)
+    return names.put_off(m, lambda: expressions.evaluate(m, value))
+
+
+def make_function(m: Machine, node: ir.Function) -> Function:
+    defaults = {p.name: expressions.evaluate(m, p.default) for p in node.parameters if p.default}
+    scope = m.scope
+    if scope.is_class and scope.parent is not None:
+        return Function(node, scope.parent, defaults, scope)
+    return Function(node, scope, defaults)
+
+
+def define_function(m: Machine, node: ir.Function) -> None:
+    is_own = m.scope.path == m.run.path
+    if _is_accessor(node):
+        return
+    if is_own or not m.is_lazy or m.frame.function:
+        value = _decorated_function(m, node)
+    else:
+        value = names.put_off(m, lambda: _decorated_function(m, node))
+    names.store(m, node.name, value)
+    if not m.is_lazy and m.project.text(m.scope.path).find("seed(", node.start, node.end) >= 0:
+        m.seeding_functions.add(node.name)
+    if is_own:
+        m.definitions.setdefault(node.start, Definition(node, value, m.scope))
+
+
+def _is_accessor(node: ir.Function) -> bool:
+    """Whether this is the setter of a property, which must not replace its getter."""
+    return any(isinstance(x, ir.Attribute) and x.name in ("setter", "deleter") for x in node.decorators)
+
+
+def _decorated_function(m: Machine, node: ir.Function) -> Value:
+    decorators = [(expressions.evaluate(m, decorator), decorator) for decorator in node.decorators]
+    value: Value = make_function(m, node)
+    for decorator, written in reversed(decorators):
+        value = decorate(m, decorator, value, Invocation(m.site(written), [value]))
+    return value
+
+
+def decorate(m: Machine, decorator: Value, target: Value, call: Invocation) -> Value:
+    if isinstance(decorator, OneOf):
+        return join([decorate(m, option, target, call) for option in decorator.options])
+    if isinstance(target, OneOf):
+        return join([decorate(m, decorator, option, replace(call, args=[option])) for option in target.options])
+    if isinstance(decorator, (Function, Class, Partial)) or (
+        isinstance(decorator, Instance) and decorator.cls.find("__call__")
+    ):
+        result = calls.call(m, decorator, call)
+        usable = [x for x in options(result) if not isinstance(x, (Unknown, Plain, Const, Tensor))]
+        if len(usable) == len(options(result)):
+            return result
+    if not isinstance(target, Function):
+        return target
+    match decorator:
+        case GradMode():
+            if decorator.previous is not None:
+                m.write(m.state, GRAD, decorator.previous)
+            return target if target.node.is_async else replace(target, grad=target.grad or decorator.enabled)
+        case External(name=name) if name in _BINDINGS:
+            return replace(target, binding=_BINDINGS[name])
+        case External(name=name) if Trait.DISABLES_GRAD in lookup.traits(name):
+            return replace(target, grad=target.grad or Const(False))
+        case External(name="torch.enable_grad"):
+            return replace(target, grad=target.grad or Const(True))
+        case External(name=name) if name in pytorch.COMPILERS:
+            return replace(target, is_compiled=True)
+        case External(name=name) if lookup.traits(name) & _TRANSPARENT:
+            return target
+        case Unknown(is_from_library=True):
+            return target
+    return replace(target, is_disguised=True)
+
+
+def define_class(m: Machine, node: ir.Class) -> None:
+    can_be_put_off = can_wait(m) and node.name not in m.scope
+    names.store(
+        m, node.name, names.put_off(m, lambda: _make_class(m, node)) if can_be_put_off else _make_class(m, node)
+    )
+
+
+def _make_class(m: Machine, node: ir.Class) -> Value:
+    decorators = [(expressions.evaluate(m, decorator), decorator) for decorator in node.decorators]
+    bases = [options(expressions.evaluate(m, base))[0] for base in node.bases]
+    outer = m.scope
+    m.scope = scope = Scope(m.time, outer.path, outer)
+    scope.is_class = True
+    statements.execute(m, node.body)
+    m.scope, m.stop = outer, None
+    scope.cls = cls = Class(node, scope, bases)
+    for decorator, written in reversed(decorators):
+        if isinstance(decorator, (Function, Instance, Partial)) and not m.is_lazy:
+            calls.call(m, decorator, Invocation(m.site(written), [cls]))  # it may enter the class in a registry
+    return cls
+
+
+def is_pending(value: Value | None) -> bool:
+    """Whether a put-off value is being computed, so that asking for it again would go in a circle."""
+    return isinstance(value, Lazy) and value.compute is None and value.value is None

@@ -1,0 +1,120 @@
+"""Walks one file: its top level as `__main__`, then each of its functions that this did not reach."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+
+from torchlint.findings import Site
+from torchlint.flow import attributes, calls, expressions, graphs, imports, instances, loops, modules
+from torchlint.flow.context import Frame, Root
+from torchlint.flow.invocation import Invocation
+from torchlint.flow.machine import CUDA_START, GRAD, Activation, Definition, Machine
+from torchlint.flow.record import Run, Runs
+from torchlint.flow.values import Class, Const, External, Function, Generator, Instance, Tensor, Value, options
+from torchlint.knowledge import ecosystem
+from torchlint.program import shapes
+from torchlint.program.resolver import Location
+from torchlint.syntax import ir
+
+_STEPS_PER_SCRIPT = 300_000
+_STEPS_PER_ROOT = 5_000
+_CALLED_NAME = re.compile(r"(?<!def )\b(\w+)\(")
+
+
+def walk_file(path: str, others: Runs) -> Run:
+    run = Run(path, others)
+    module = others.project.sources.module(path)
+    if module is None:
+        return run
+    is_script = shapes.is_script(path, module)
+    m = Machine(others.project, run, is_lazy=not is_script)
+    folder, name = os.path.split(path)
+    if is_script and not others.project.resolver.is_package(folder):
+        m.search_path.append(folder)
+    m.step_limit = _STEPS_PER_SCRIPT
+    imports.load(m, Location(path, folder if name == "__init__.py" else None), "__main__", None)
+    _Roots(m, is_script).walk_all()
+    return run
+
+
+class _Roots:
+    def __init__(self, m: Machine, is_script: bool) -> None:
+        self.m = m
+        self.grad = m.state[GRAD]
+        self.cuda_start = None if is_script else m.state.get(CUDA_START)
+        self.instances: dict[Class, Instance] = {}
+
+    def walk_all(self) -> None:
+        m = self.m
+        called = Counter(_CALLED_NAME.findall(m.project.text(m.run.path)))
+        walked: set[int] = set()
+        # Walking a function can define more. Callers go first, so that callees get real arguments.
+        while pending := [d for start, d in m.definitions.items() if start not in walked]:
+            for definition in sorted(pending, key=lambda d: d.node.name != "__init__" and d.node.name in called):
+                walked.add(definition.node.start)
+                if (m.run.path, definition.node.start) not in m.run.reached:
+                    self._walk(definition)
+
+    def _walk(self, definition: Definition) -> None:
+        m, node, cls = self.m, definition.node, definition.scope.cls
+        site = Site(m.run.path, node.start, node.end)
+        hook_grad = _grad_in_hook(cls, node.name) if cls else None
+        is_disguised = any(isinstance(x, Function) and x.is_disguised for x in options(definition.value))
+        is_special = node.name.startswith("__") or node.name == "forward"
+        may_be_hook = is_disguised or bool(cls and (is_special or instances.has_hidden_base(cls)))
+        is_test = node.name.startswith("test") and (
+            shapes.is_test_file(site.path) or bool(cls and "unittest.TestCase" in cls.library_bases)
+        )
+        m.scope, m.frame, m.activation = definition.scope, Frame(None, None, site.path, None), Activation()
+        m.step_limit = m.steps + _STEPS_PER_ROOT
+        m.root = Root(site, node.name, hook_grad is not None, is_test, may_be_hook)
+        self._reset(self.grad if hook_grad is None else Const(hook_grad))
+
+        call = Invocation(site, keywords=self._annotated(node), more_args=m.unknown(), more_keywords=m.unknown())
+        if cls is None:
+            result = calls.call(m, definition.value, call)
+        elif node.name == "__init__":
+            result = self.instances[cls] = instances.construct(m, cls, call)
+        else:
+            if cls not in self.instances:
+                with m.run.muted():
+                    unknown = Invocation(site, more_args=m.unknown(), more_keywords=m.unknown())
+                    self.instances[cls] = instances.construct(m, cls, unknown)
+                self._reset(self.grad if hook_grad is None else Const(hook_grad))
+            method = attributes.get(m, self.instances[cls], node.name, node)
+            result = method if _is_property(definition) else calls.call(m, method, call)
+        graphs.escape(m, loops.element(m, result, site) if isinstance(result, Generator) else result)
+        for forward in m.forwards:
+            forward.top.escapes |= forward.top.is_stored
+
+    def _reset(self, grad: Value) -> None:
+        m = self.m
+        m.state = m.initial_state()
+        m.state.update({GRAD: grad, CUDA_START: self.cuda_start})
+        m.forwards, m.guards, m.stop = [], (), None
+        m.last_backward = m.last_clock_read = 0
+
+    def _annotated(self, node: ir.Function) -> dict[str, Value]:
+        """The parameters whose annotations say that they are modules or tensors."""
+        known: dict[str, Value] = {}
+        for parameter in node.parameters:
+            if isinstance(parameter.annotation, (ir.Name, ir.Attribute)) and not parameter.kind.startswith("*"):
+                match expressions.evaluate(self.m, parameter.annotation):
+                    case External(name="torch.Tensor"):
+                        known[parameter.name] = Tensor()
+                    case External(name="torch.nn.Module"):
+                        known[parameter.name] = module = self.m.unknown()
+                        modules.recognise(module)
+        return known
+
+
+def _is_property(definition: Definition) -> bool:
+    return any(isinstance(x, Function) and x.binding == "property" for x in options(definition.value))
+
+
+def _grad_in_hook(cls: Class, name: str) -> bool | None:
+    return next(
+        (ecosystem.HOOKS[base][name] for base in cls.library_bases if name in ecosystem.HOOKS.get(base, ())), None
+    )

@@ -1,0 +1,209 @@
+"""What the interpreter records. Events hold facts, never the values of the walked program."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from torchlint.findings import Note, Site
+from torchlint.flow.context import Frame, Guard, Root, Round
+from torchlint.flow.values import Device, Origin
+
+
+@dataclass(eq=False)
+class Event:
+    site: Site
+    order: int = field(init=False)
+    """Its place in the run: a later event has a higher one."""
+    frame: Frame = field(init=False)
+    rounds: tuple[Round, ...] = field(init=False)
+    guards: tuple[Guard, ...] = field(init=False)
+    root: Root | None = field(init=False)
+    """None if it happens when the file is run as a script."""
+
+    @property
+    def is_by_default(self) -> bool:
+        """Whether no option has to be changed for it to happen."""
+        return all(guard.is_default is not False for guard in self.guards)
+
+    def excludes(self, other: Event) -> bool:
+        """Whether the two happen under opposite outcomes of one condition."""
+        return any(a.subject is b.subject and a.outcome != b.outcome for a in self.guards for b in other.guards)
+
+    def steps(self) -> list[tuple[Frame, Site]]:
+        """Each frame on the way here, outermost first, with the place that it has reached."""
+        frames = self.frame.chain()
+        sites = [*(frame.call for frame in frames[1:]), self.site]
+        return [(frame, site) for frame, site in zip(frames, sites, strict=True) if site]
+
+    def route(self, start: int = 0, stop: int | None = None) -> list[Note]:
+        """The calls and imports that lead here, as notes."""
+        return [
+            frame.call.note(f"calls `{frame.function.name}`" if frame.function else "imports the module")
+            for frame in self.frame.chain()[1:][start:stop]
+            if frame.call
+        ]
+
+
+@dataclass(eq=False)
+class Forward(Event):
+    """A call of a module from outside any other module's forward pass, and the fate of its graph."""
+
+    is_training: bool | None = None
+    has_made_up_input: bool = False
+    has_input_that_wants_grad: bool = False
+    upstream: frozenset[Forward] = frozenset()
+    """The forward passes whose graphs its inputs carry."""
+    layer: Site | None = None
+    """The first trainable layer that ran with grad on. None if no graph was recorded."""
+    whole: Forward | None = None
+    """The call of a module's method that this is a part of, and that takes over its fate."""
+    first_part: Forward | None = None
+    is_differentiated: bool = False
+    escapes: bool = False
+    """Whether its graph reaches code that may do anything with it."""
+    is_lent: bool = False
+    """Whether its graph passes through an unknown callable whose result is used."""
+    is_read: bool = False
+    """Whether anything looks at more of the output than its shape."""
+    outlives: int = field(init=False)
+    """The depth of the outermost frame that gets hold of its graph."""
+    is_stored: bool = False
+    """Whether its graph is kept in an object that is older than the pass."""
+    output_depends_on_grad: bool = False
+
+    @property
+    def top(self) -> Forward:
+        return self.whole.top if self.whole else self
+
+    def take_over(self, part: Forward) -> None:
+        self.is_differentiated |= part.is_differentiated
+        self.escapes |= part.escapes
+        self.is_lent |= part.is_lent
+        self.is_stored |= part.is_stored
+        self.has_input_that_wants_grad |= part.has_input_that_wants_grad
+        self.output_depends_on_grad |= part.output_depends_on_grad
+
+    @property
+    def may_be_needed(self) -> bool:
+        """Whether anything may differentiate the graph."""
+        is_evaluating = self.is_training is False and not self.has_input_that_wants_grad
+        return self.is_differentiated or self.escapes or (self.is_lent and not is_evaluating)
+
+
+@dataclass(eq=False)
+class Backward(Event):
+    """A backward pass, or something else that needs grad mode on, such as a tensor hook."""
+
+    is_hook: bool = False
+
+
+@dataclass(eq=False)
+class Step(Event):
+    """Weights are updated."""
+
+
+class WorkKind(Enum):
+    FORWARD = "forward pass"
+    BACKWARD = "backward pass"
+    KERNEL = "operation"
+    LIGHT = "arithmetic"
+
+
+@dataclass(eq=False)
+class Work(Event):
+    """Kernels are queued on a GPU."""
+
+    kind: WorkKind
+    device: Device
+
+
+@dataclass(eq=False)
+class ClockRead(Event):
+    queue: tuple[Work, ...]
+    """The work that may still be running."""
+    last_wait: int
+    """The order of the latest wait for the GPU."""
+    last_paced_loop: int
+    """When the latest finished loop began that both queued work and waited."""
+    current_device: Device | None = None
+    is_captured: bool = False
+    """Whether it is in scripted or compiled code, or in a graph capture."""
+    is_shown: bool = False
+
+
+@dataclass(eq=False)
+class Interval(Event):
+    """One clock reading is subtracted from another."""
+
+    opening: ClockRead
+    closing: ClockRead
+    is_deadline: bool = False
+    """Whether the result is compared with a limit."""
+
+
+@dataclass(eq=False)
+class CudaUse(Event):
+    """A call that starts the CUDA driver, or would if it had not started."""
+
+    is_query: bool
+    device: Device | None = None
+
+
+@dataclass(eq=False)
+class EnvWrite(Event):
+    variable: str
+    cuda_start: CudaUse | None
+    repeats: bool
+    """Whether the variable was given this value, or written here, before the driver started."""
+
+
+@dataclass(eq=False)
+class ProcessLaunch(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class DeviceList:
+    """A list of GPUs whose length is known, at least by default."""
+
+    count: int
+    site: Site
+    origin: Origin | None
+    first: int | None = None
+
+
+@dataclass(eq=False)
+class Wrap(Event):
+    """A module is wrapped in `nn.DataParallel`."""
+
+    device_ids: DeviceList | None
+    visible: DeviceList | None
+
+
+class Rng(Enum):
+    TORCH = "torch"
+    CUDA = "CUDA"
+    NUMPY = "NumPy"
+    PYTHON = "random"
+
+
+@dataclass(eq=False)
+class Seed(Event):
+    generators: tuple[Rng, ...]
+    value: int | None
+    """The seed, if it is the same in every run."""
+    is_explicit: bool
+    """Whether the call is given the seed."""
+    is_certain: bool = True
+    """False if unknown code only may seed."""
+
+
+@dataclass(eq=False)
+class Draw(Event):
+    """Numbers are drawn from a global generator that nothing has seeded."""
+
+    generator: Rng
+    purpose: str
+    is_overwritten: bool = False
+    """Whether it initialises weights that a checkpoint then replaces."""

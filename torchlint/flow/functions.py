@@ -1,0 +1,161 @@
+"""Follows a call into a function of the project, within a budget."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from torchlint.findings import Site
+from torchlint.flow import containers, forward, gpu, graphs, randomness, statements
+from torchlint.flow.context import Frame
+from torchlint.flow.invocation import Invocation
+from torchlint.flow.joins import join
+from torchlint.flow.machine import GRAD, Activation, Machine, Stop
+from torchlint.flow.values import NONE, Const, Function, Generator, Instance, Plain, Scope, Value, graph_of
+
+MAX_DEPTH = 1200
+_STEPS_PER_FUNCTION = 30_000
+"""Once walking one function has cost this many statements in all, further calls of it are not followed."""
+
+
+def call(m: Machine, function: Function, invocation: Invocation) -> Value:
+    node = function.node
+    if not (m.root and m.root.site.start == node.start and m.root.site.path == function.closure.path):
+        m.run.reached.add((function.closure.path, node.start))
+    scope = _bind(m, function, invocation)
+    if node.is_generator:
+        return Generator(function, scope)
+    return _walk(m, function, scope, invocation.site, None)
+
+
+def resume(m: Machine, generator: Generator, site: Site, visit: Callable[[Value], None]) -> None:
+    """Run a generator, and at each `yield` go back to its consumer."""
+    consumer = m.scope, m.frame, m.activation
+    consumer_grad = m.state[GRAD] if generator.function.grad else None
+
+    def on_yield(value: Value) -> None:
+        producer = m.scope, m.frame, m.activation
+        m.scope, m.frame, m.activation = consumer
+        _hand_out(value, m.frame)
+        with m.grad_mode(consumer_grad):
+            visit(value)
+        m.scope, m.frame, m.activation = producer
+
+    scope = Scope(m.time, generator.scope.path, generator.scope.parent)
+    scope.update(generator.scope)
+    _walk(m, generator.function, scope, site, on_yield)
+
+
+def _walk(m: Machine, function: Function, scope: Scope, site: Site, on_yield: Callable[[Value], None] | None) -> Value:
+    node = function.node
+    first = scope.get(node.parameters[0].name) if node.parameters else None
+    identity = (id(node), id(first) if isinstance(first, (Instance, Function)) else id(function.closure))
+    if identity in m.walking:
+        return m.unknown(graph_of(*scope.values()))
+    cost = m.costs.get(id(node), 0)
+    if cost > _STEPS_PER_FUNCTION or m.steps > m.step_limit or m.frame.depth > MAX_DEPTH or _is_spiralling(m, function):
+        return _skip(m, function, scope, site, on_yield)
+
+    outer = m.scope, m.frame, m.activation, m.guards, m.is_captured
+    m.scope, m.frame = scope, Frame(m.frame, site, scope.path, node)
+    m.activation = activation = Activation(len(m.guards), on_yield=on_yield)
+    if function.class_scope is not None and function.class_scope.cls and first:
+        activation.method_of = function.class_scope.cls, first
+    m.is_captured |= function.is_compiled
+    m.walking[identity] = node
+    steps, first_forward = m.steps, len(m.forwards)
+
+    with m.grad_mode(function.grad or (m.doubt_grad() if function.is_disguised else None)):
+        statements.execute(m, node.body)
+        stop, m.stop = m.stop, None
+        m.rejoin(activation.exits)
+
+    m.costs[id(node)] = cost + m.steps - steps
+    del m.walking[identity]
+    m.scope, m.frame, m.activation, m.guards, m.is_captured = outer
+    if _is_placeholder(function, stop, activation):
+        graphs.escape(m, *scope.values())
+        return m.unknown(graph_of(*scope.values()))
+    result = _result(activation, stop)
+    if len(m.forwards) > first_forward:
+        _hand_out(result, m.frame)
+        if isinstance(first, Instance) and first.net and function.class_scope is not None:
+            forward.merge_parts(m, site, first_forward, result)
+    if function.is_disguised:
+        graphs.escape(m, result)
+    return result
+
+
+def _is_spiralling(m: Machine, function: Function) -> bool:
+    """Whether a function keeps calling itself on ever new objects."""
+    return m.frame.depth > 12 and sum(node is function.node for node in m.walking.values()) > 3
+
+
+def _is_placeholder(function: Function, stop: Stop | None, activation: Activation) -> bool:
+    """Whether a method only raises, which leaves the work to a subclass."""
+    return stop is Stop.RAISE and not activation.returns and function.class_scope is not None
+
+
+def _hand_out(value: Value, frame: Frame) -> None:
+    for recorded in graph_of(value):
+        recorded.top.outlives = min(recorded.top.outlives, frame.depth)
+
+
+def _result(activation: Activation, stop: Stop | None) -> Value:
+    returns = activation.returns
+    if len(returns) == 1 and stop:
+        return returns[0][0]
+    values = [value for value, _ in returns] + ([] if stop and returns else [NONE])
+    for value, guards in returns:
+        if all(guard.is_default for guard in guards):
+            return join(values, value, next((guard.origin for guard in guards if guard.origin), None))
+        if not any(guard.is_default is False for guard in guards):
+            break
+    return join(values)
+
+
+def _skip(m: Machine, function: Function, scope: Scope, site: Site, on_yield: Callable[[Value], None] | None) -> Value:
+    """Treat a function as unknown code, because the budget is spent."""
+    m.run.cut_short.add(site)
+    graphs.escape(m, *scope.values())
+    gpu.wait(m)
+    if id(function.node) not in m.costs:
+        randomness.may_seed(m, site)
+    if on_yield:
+        with m.grad_mode(m.doubt_grad()):
+            on_yield(m.unknown())
+    return m.unknown(graph_of(*scope.values()))
+
+
+def _bind(m: Machine, function: Function, call: Invocation) -> Scope:
+    scope = Scope(m.time, function.closure.path, function.closure)
+    args, keywords = call.args, dict(call.keywords)
+    position = 0
+    for parameter in function.node.parameters:
+        name, kind = parameter.name, parameter.kind
+        if kind == "*":
+            rest = args[position:] + ([call.more_args] if call.more_args else [])
+            scope[name] = containers.new_seq(m, rest, is_exact=call.more_args is None)
+            position = len(args)
+        elif kind == "**":
+            scope[name] = mapping = containers.new_mapping(m)
+            mapping.entries.update(keywords)
+            if call.more_keywords:
+                containers.put(m, mapping, Plain(), call.more_keywords)
+        elif kind == "positional" and position < len(args):
+            scope[name] = args[position]
+            position += 1
+        elif name in keywords:
+            scope[name] = keywords.pop(name)
+        elif kind == "positional" and call.more_args and (name not in function.defaults or not call.more_keywords):
+            scope[name] = _fresh(m, call.more_args)
+        elif call.more_keywords:
+            scope[name] = m.unknown(graph_of(call.more_keywords, *filter(None, [call.more_args])))
+        else:
+            scope[name] = function.defaults.get(name) or m.unknown()
+    return scope
+
+
+def _fresh(m: Machine, stand_in: Value) -> Value:
+    """One of several arguments that a single value stands for. Each gathers its own evidence."""
+    is_vague = isinstance(stand_in, Const) or (graphs.is_unknown(stand_in) and not graphs.is_tensor_like(stand_in))
+    return m.unknown(stand_in.graph) if is_vague else stand_in

@@ -1,0 +1,136 @@
+"""The GPU as the program sees it: which device, whether the driver has started, what is queued."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from torchlint.findings import Site
+from torchlint.flow.events import ClockRead, CudaUse, Interval, Work, WorkKind
+from torchlint.flow.joins import join_devices
+from torchlint.flow.machine import CUDA_START, CURRENT_DEVICE, QUEUE, Machine
+from torchlint.flow.values import (
+    CPU,
+    DEVICE,
+    GPU,
+    Clock,
+    Const,
+    Device,
+    Object,
+    OneOf,
+    Plain,
+    Tensor,
+    Value,
+    leaves,
+)
+
+SOME_GPU = Device(is_gpu=True, varies=True, is_certain=False)
+_MAX_QUEUE = 8
+
+
+def start_cuda(m: Machine, site: Site, device: Device | None = None, is_query: bool = False) -> None:
+    use = m.place(CudaUse(site, is_query, device))
+    if m.state.get(CUDA_START) is None:
+        m.write(m.state, CUDA_START, use)
+    if not m.is_in_child and not m.forward:
+        m.run.add(use)
+
+
+def wait(m: Machine) -> None:
+    m.last_wait = m.tick()
+    for round_ in m.rounds:
+        round_.loop.waits = True
+    if m.state[QUEUE]:
+        m.write(m.state, QUEUE, ())
+
+
+def queue(m: Machine, site: Site, kind: WorkKind, device: Device | None) -> None:
+    if not (device and device.is_gpu):
+        return
+    pending: tuple[Work, ...] = m.state[QUEUE]
+    is_part_of_forward = m.forward is not None and m.forward.order > m.last_clock_read
+    if kind is WorkKind.LIGHT and (is_part_of_forward or not m.last_clock_read):
+        return
+    latest = pending[-1].order if pending else 0
+    if latest > m.last_clock_read and (kind is WorkKind.LIGHT or (m.forward and latest > m.forward.order)):
+        return
+    work = m.place(Work(site, kind, device))
+    if m.forward and is_part_of_forward:
+        work.site, work.frame, work.rounds = m.forward.site, m.forward.frame, m.forward.rounds
+        work.kind = WorkKind.FORWARD
+    if kind is not WorkKind.LIGHT:
+        for round_ in work.rounds:
+            round_.loop.queues_work = True
+    m.write(m.state, QUEUE, (*pending[-_MAX_QUEUE:], work))
+
+
+def read_clock(m: Machine, site: Site) -> Clock:
+    current = m.state.get(CURRENT_DEVICE)
+    read = ClockRead(site, m.state[QUEUE], m.last_wait, m.last_paced_loop, current and device_of(current))
+    read.is_captured = m.is_captured
+    m.last_clock_read = m.emit(read).order
+    m.side_effects += 1
+    return Clock(read)
+
+
+def measure(m: Machine, site: Site, a: Clock, b: Clock) -> Plain:
+    opening, closing = sorted((a.read, b.read), key=lambda read: read.order)
+    elapsed = Plain()
+    elapsed.interval = m.emit(Interval(site, opening, closing))
+    return elapsed
+
+
+def as_device(value: Value | None) -> Device | None:
+    """The device that a string, an index or a `torch.device` names. None if it is none, or we cannot tell."""
+    match value:
+        case Device():
+            return value
+        case Const(value=str(name)):
+            kind, _, index = name.partition(":")
+            if kind != "cuda":
+                return CPU if kind in ("cpu", "meta", "mps", "xpu") else None
+            number = int(index) if index.isdecimal() else None
+            return Device(True, number, varies=bool(index and value.origin))
+        case Const(value=int(index)) if not isinstance(index, bool):
+            return Device(True, index, varies=value.origin is not None) if index >= 0 else CPU
+        case Plain() if value.prefix.startswith("cuda"):
+            return Device(True, varies=True)
+        case OneOf():
+            devices = [as_device(option) for option in value.options]
+            gpus = [device for device in devices if device and device.is_gpu]
+            if len({(gpu.index, gpu.varies) for gpu in gpus}) > 1:
+                return replace(gpus[0], index=None, varies=True, is_certain=any(gpu.is_certain for gpu in gpus))
+            return gpus[0] if gpus else CPU if all(devices) else None
+    return None
+
+
+def device_of(value: Value) -> Device | None:
+    """Where a tensor or a module is."""
+    if isinstance(value, Tensor):
+        return value.device
+    if isinstance(value, Object):
+        return as_device(value.attributes.get(DEVICE))
+    return as_device(value) if isinstance(value, Device) or _is_choice_of_devices(value) else None
+
+
+def _is_choice_of_devices(value: Value) -> bool:
+    return isinstance(value, OneOf) and isinstance(value.options[0], Device)
+
+
+def common_device(values: list[Value]) -> Device | None:
+    """Where an operation on these values runs."""
+    found: Device | None = None
+    is_first = True
+    for value in values:
+        for leaf in (value,) if isinstance(value, (Tensor, Const, Plain)) else leaves(value, 2):
+            if isinstance(leaf, (Tensor, Object)):
+                found = device_of(leaf) if is_first else join_devices(found, device_of(leaf))
+                is_first = False
+    return found
+
+
+def indexed_gpu(index: Value | None, site: Site) -> Device:
+    """The GPU that `.cuda(index)` or `set_device(index)` means."""
+    if index is None or (isinstance(index, Const) and index.value is None and not index.origin):
+        return GPU
+    named = as_device(index)
+    return replace(named if named and named.is_gpu else Device(True, varies=True), is_certain=True, site=site)

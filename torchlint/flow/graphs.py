@@ -1,0 +1,108 @@
+"""What becomes of a recorded graph: it is differentiated, read, kept, or lost from sight."""
+
+from __future__ import annotations
+
+from torchlint.findings import Site
+from torchlint.flow import gpu
+from torchlint.flow.events import Backward, WorkKind
+from torchlint.flow.machine import Machine
+from torchlint.flow.values import (
+    CPU,
+    DEVICE,
+    Clock,
+    Const,
+    Function,
+    Graph,
+    Instance,
+    Object,
+    Plain,
+    Tensor,
+    Unknown,
+    Value,
+    graph_of,
+    leaves,
+)
+
+
+def is_tensor_like(value: Value) -> bool:
+    if isinstance(value, Unknown):
+        return not value.net and bool(value.graph or DEVICE in value.attributes)
+    return isinstance(value, Tensor)
+
+
+def is_unknown(value: Value) -> bool:
+    return isinstance(value, Unknown) and not value.net
+
+
+def differentiate(m: Machine, site: Site, outputs: Value) -> None:
+    graph = graph_of(outputs)
+    if not graph or m.has_hooks:
+        # We lost track of this loss, so it may come from any pass that is still in reach.
+        graph |= {forward for forward in m.forwards if _is_in_reach(m, forward.rounds)}
+    if m.forward:
+        graph |= {m.forward}
+    for forward in graph:
+        forward.top.is_differentiated = True
+    m.last_backward = m.emit(Backward(site)).order
+    m.side_effects += 1
+    gpu.queue(m, site, WorkKind.BACKWARD, gpu.common_device([outputs]))
+
+
+def _is_in_reach(m: Machine, rounds: tuple[object, ...]) -> bool:
+    return all(a is b for a, b in zip(rounds, m.rounds, strict=False))
+
+
+def escape(m: Machine, *values: Value) -> None:
+    """Hand values to code that may do anything with them, now or later."""
+    for value in values:
+        for leaf in leaves(value):
+            graph = leaf.graph
+            if isinstance(leaf, Function) and leaf.closure.parent:
+                graph = graph_of(*leaf.closure.values())
+            elif isinstance(leaf, Instance) and not leaf.net:
+                leaf.is_escaped = True
+            lose(m, graph)
+
+
+def lose(m: Machine, graph: Graph) -> None:
+    for forward in graph:
+        forward.top.escapes = True
+        m.side_effects += 1
+
+
+def lend(graph: Graph) -> None:
+    for forward in graph:
+        forward.top.is_lent = True
+
+
+def keep(m: Machine, holder: Value, born: int, value: Value) -> None:
+    """Note that a value is stored in a container, an object or an outer variable."""
+    if isinstance(value, (Const, Plain)) or not m.forwards:
+        return
+    graph = graph_of(value)
+    if isinstance(holder, Object) and (holder.is_escaped or isinstance(holder, Unknown)):
+        lose(m, graph)
+    for forward in graph:
+        if born < forward.order:
+            forward.top.is_stored = True
+            m.side_effects += 1
+
+
+def read(m: Machine, *values: Value, only_shows: bool = False) -> None:
+    """Bring values to the host, which waits for any that are on a GPU."""
+    for value in values:
+        if isinstance(value, Const):
+            continue
+        for leaf in leaves(value, 2):
+            if isinstance(leaf, Clock):
+                leaf.read.is_shown = True
+            elif is_tensor_like(leaf):
+                if not only_shows:
+                    mark_read(leaf.graph)
+                if gpu.device_of(leaf) != CPU:
+                    gpu.wait(m)
+
+
+def mark_read(graph: Graph) -> None:
+    for forward in graph:
+        forward.top.is_read = True

@@ -1,0 +1,107 @@
+"""Creates instances of the project's classes."""
+
+from __future__ import annotations
+
+from torchlint.flow import attributes, calls, containers, graphs, modules, names
+from torchlint.flow.invocation import Invocation
+from torchlint.flow.library import data
+from torchlint.flow.machine import Machine
+from torchlint.flow.values import Class, Const, Function, Instance, Net, Seq, Value, graph_of
+from torchlint.knowledge import lookup
+from torchlint.knowledge.traits import Trait
+from torchlint.syntax import ir
+
+_MAPPING_BASES = frozenset({"builtins.dict", "collections.OrderedDict"})
+
+
+def is_module_class(cls: Class) -> bool:
+    if any(Trait.MAKES_MODULE in lookup.traits(base) for base in cls.library_bases):
+        return True
+    is_autograd_function = "torch.autograd.Function" in cls.library_bases
+    return has_hidden_base(cls) and cls.find("forward") is not None and not is_autograd_function
+
+
+def has_hidden_base(cls: Class) -> bool:
+    """Whether a base class outside the project may call the class's methods, or set its attributes."""
+    return any(
+        Trait.IS_PLAIN_BASE not in lookup.traits(base) and not base.startswith("torch.nn.")
+        for base in cls.library_bases
+    )
+
+
+def construct(m: Machine, cls: Class, call: Invocation) -> Instance:
+    instance = Instance(m.time, cls)
+    if not is_module_class(cls):
+        _initialise(m, instance, call)
+        return instance
+    # A deep network repeats a few kinds of block, and one of each tells all that we need.
+    key = (cls, *map(_kind_of, call.args), *((name, _kind_of(value)) for name, value in call.keywords.items()))
+    if m.building and key in m.built_parts:
+        return m.built_parts[key]
+    instance.net = Net(has_weights=False)
+    m.building.append(instance)
+    _initialise(m, instance, call)
+    m.building.pop()
+    if m.building:
+        m.built_parts[key] = instance
+    else:
+        m.built_parts.clear()
+    return instance
+
+
+def _kind_of(argument: Value) -> object:
+    if isinstance(argument, Const):
+        return argument.value if not isinstance(argument.value, (int, float)) or isinstance(argument.value, bool) else 0
+    if isinstance(argument, Seq):
+        return tuple(_kind_of(item) for item in argument.items if isinstance(item, Instance))
+    if isinstance(argument, Function):
+        return id(argument.node)
+    return argument if isinstance(argument, Class) or getattr(argument, "net", None) else None
+
+
+def _initialise(m: Machine, instance: Instance, call: Invocation) -> None:
+    if instance.cls.find("__init__"):
+        calls.call(m, attributes.get(m, instance, "__init__"), call)
+    elif fields := field_names(instance.cls):
+        instance.attributes.update(zip(fields, call.args, strict=False))
+        instance.attributes.update(call.keywords)
+        if call.more_args or call.more_keywords:
+            instance.is_blurred, instance.graph = True, graph_of(*call.values())
+        if instance.cls.is_record:
+            instance.contents = Seq([attributes.get(m, instance, name) for name in fields])
+        if instance.cls.find("__post_init__"):
+            calls.call_method(m, instance, "__post_init__", Invocation(call.site))
+    else:
+        initialise_bases(m, instance, call)
+
+
+def field_names(cls: Class) -> list[str]:
+    """The fields of a data class or a named tuple."""
+    fields = (
+        statement.target.id
+        for ancestor in reversed(cls.mro)
+        if ancestor.node.decorators or ancestor.is_record
+        for statement in ancestor.node.body
+        if isinstance(statement, ir.AnnAssign) and isinstance(statement.target, ir.Name)
+    )
+    return list(dict.fromkeys(fields))
+
+
+def initialise_bases(m: Machine, instance: Instance, call: Invocation) -> None:
+    """Do what the constructors of the bases outside the project do."""
+    for base in instance.cls.library_bases:
+        traits = lookup.traits(base)
+        if Trait.MAKES_MODULE in traits:
+            modules.initialise(m, instance, base, call)
+        elif Trait.MAKES_LOADER in traits:
+            data.initialise_loader(instance, call)
+        elif base in _MAPPING_BASES:
+            instance.contents = mapping = containers.new_mapping(m)
+            containers.call_mapping_method(m, mapping, "update", call)
+        elif Trait.IS_PLAIN_BASE not in traits:
+            if traits:
+                calls.call(m, names.external(base), call)
+            elif instance.net:
+                instance.net.has_weights = True
+            graphs.escape(m, *call.values())
+            instance.graph |= graph_of(*call.values())

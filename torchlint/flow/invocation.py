@@ -1,0 +1,54 @@
+"""The evaluated arguments of a call."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from torchlint.findings import Site
+from torchlint.flow.values import Value
+from torchlint.syntax import ir
+
+
+@dataclass(slots=True)
+class Invocation:
+    site: Site
+    args: list[Value] = field(default_factory=list)
+    keywords: dict[str, Value] = field(default_factory=dict)
+    more_args: Value | None = None
+    """Stands for each further positional argument, after a `*` of unknown length."""
+    more_keywords: Value | None = None
+    is_statement: bool = False
+    """Whether the result is dropped, so that the call is there for its effects."""
+    node: ir.Call | None = None
+
+    def get(self, position: int | None, name: str = "") -> Value | None:
+        if position is not None and position < len(self.args):
+            return self.args[position]
+        return self.keywords.get(name)
+
+    def values(self) -> list[Value]:
+        values = [*self.args, *self.keywords.values()]
+        if self.more_args:
+            values.append(self.more_args)
+        if self.more_keywords:
+            values.append(self.more_keywords)
+        return values
+
+    def with_first(self, *first: Value) -> Invocation:
+        args = [*first, *self.args]
+        return Invocation(
+            self.site, args, self.keywords, self.more_args, self.more_keywords, self.is_statement, self.node
+        )
+
+    def without_first(self) -> Invocation:
+        return replace(self, args=self.args[1:])
+
+    def site_of(self, position: int | None, name: str = "") -> Site:
+        """Where an argument is written, or the whole call if it is not spelled out."""
+        if self.node:
+            written = [keyword.value for keyword in self.node.keywords if keyword.name == name]
+            if not written and position is not None:
+                written = self.node.args[position : position + 1]
+            if written:
+                return Site(self.site.path, written[0].start, written[0].end)
+        return self.site

@@ -1,0 +1,112 @@
+"""What a value is after two paths meet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from torchlint.flow.values import (
+    CHANGEABLE,
+    NONE,
+    Clock,
+    Const,
+    Device,
+    External,
+    OneOf,
+    Origin,
+    Parameter,
+    Plain,
+    Seq,
+    Tensor,
+    Unknown,
+    Value,
+    graph_of,
+    options,
+)
+
+MAX_OPTIONS = 32
+_MAX_CONSTANTS = 6
+
+
+def join(values: Iterable[Value], default: Value | None = None, origin: Origin | None = None) -> Value:
+    """A value that stands for any of `values`. `default` is the one on the path taken when nothing is set."""
+    distinct: list[Value] = []
+    for value in values:
+        for option in options(value):
+            for index, known in enumerate(distinct):
+                merged = known if known is option else _merge(known, option)
+                if merged is not None:
+                    distinct[index] = merged
+                    break
+            else:
+                distinct.append(option)
+    if len(distinct) <= 1:
+        return distinct[0] if distinct else NONE
+    if sum(isinstance(x, Const) for x in distinct) > _MAX_CONSTANTS:
+        distinct = [*(x for x in distinct if not isinstance(x, Const)), Plain()]
+    if len(distinct) > MAX_OPTIONS:
+        return Unknown(0, graph_of(*distinct))
+    if any(type(x) is Tensor for x in distinct):
+        # A total that starts at 0 or None is a tensor wherever it matters.
+        distinct = [x for x in distinct if not isinstance(x, Const)]
+        if len(distinct) == 1:
+            return distinct[0]
+    if isinstance(default, OneOf):
+        origin, default = origin or default.origin, default.default
+    return OneOf(tuple(distinct), default, origin or CHANGEABLE)
+
+
+def join_devices(a: Device | None, b: Device | None) -> Device | None:
+    """A GPU wins: work that runs there under a flag still has to be waited for."""
+    if a and a.is_gpu:
+        return b if b and b.is_gpu and (not a.is_certain or a.site is None) else a
+    if b and b.is_gpu:
+        return b
+    return a and b
+
+
+def _merge(a: Value, b: Value) -> Value | None:
+    """One value for both, if they are alike enough."""
+    if isinstance(a, Const):
+        is_same = isinstance(b, Const) and a.value == b.value and type(a.value) is type(b.value)
+        return (a if a.origin else b) if is_same else None
+    if isinstance(a, Tensor) or isinstance(b, Tensor):
+        return _merge_tensors(a, b) if isinstance(a, Tensor) else _merge_tensors(b, a)  # type: ignore[arg-type]
+    if type(a) is not type(b):
+        return None
+    match a, b:
+        case Clock(), Clock():
+            return a if a.read.order > b.read.order else b
+        case Plain(), Plain():
+            return b if b.prefix or b.several_when is not None else a
+        case Unknown(), Unknown() if _is_bare(a) and _is_bare(b):
+            return a if b.graph <= a.graph else Unknown(a.attributes.born, a.graph | b.graph)
+        case External(), External():
+            return a if a.name == b.name else None
+        case Seq(), Seq() if not any(isinstance(item, Const) for item in (*a.items[:1], *b.items[:1])):
+            if a.is_exact and b.is_exact and len(a.items) == len(b.items) > 1:
+                pairs = zip(a.items, b.items, strict=True)
+                return Seq([x if x is y else _join_items(x, y) for x, y in pairs], origin=a.origin or b.origin)
+    return None
+
+
+def _join_items(a: Value, b: Value) -> Value:
+    # Lists can hold themselves, so nested ones are not merged any further.
+    return OneOf((a, b), None, CHANGEABLE) if isinstance(a, Seq) and isinstance(b, Seq) else join((a, b))
+
+
+def _merge_tensors(a: Tensor, b: Value) -> Value | None:
+    if isinstance(a, Parameter) or isinstance(b, Parameter):
+        return None
+    if isinstance(b, Tensor):
+        merged = Tensor(a.graph | b.graph, join_devices(a.device, b.device))
+        merged.is_mask = a.is_mask or b.is_mask
+        merged.is_made_up = a.is_made_up and b.is_made_up
+        merged.wants_grad = a.wants_grad or b.wants_grad
+        return merged
+    if type(b) is Plain or (isinstance(b, Unknown) and b.graph and not b.net):
+        return Tensor(a.graph | b.graph, a.device)
+    return None
+
+
+def _is_bare(value: Unknown) -> bool:
+    return not (value.net or value.attributes or value.holder)

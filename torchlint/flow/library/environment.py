@@ -1,0 +1,78 @@
+"""Environment variables and the import path."""
+
+from __future__ import annotations
+
+import os
+
+from torchlint.findings import Site
+from torchlint.flow.events import DeviceList, EnvWrite
+from torchlint.flow.invocation import Invocation
+from torchlint.flow.library.handlers import handles
+from torchlint.flow.machine import CUDA_START, Machine
+from torchlint.flow.values import NONE, Const, Mapping, Plain, Value, constant, soften, text_of
+
+ENVIRON = "os.environ"
+VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
+
+
+def write(m: Machine, site: Site, key: Value, value: Value) -> None:
+    variable = text_of(key)
+    if variable is None:
+        return
+    slot = (ENVIRON, variable)
+    before = m.state.setdefault(slot, Plain())
+    start = m.state.get(CUDA_START)
+    is_same = before is value or (text_of(before) is not None and text_of(before) == text_of(value))
+    in_time = m.timely_writes.setdefault(variable, [])
+    m.emit(EnvWrite(site, variable, start, repeats=is_same or site in in_time))
+    if start is None:
+        in_time.append(site)
+        m.write(m.state, slot, value)
+    elif not is_same:
+        m.write(m.state, slot, before if text_of(before) else Plain())
+
+
+def read(m: Machine, variable: str) -> Const | None:
+    """What the program set a variable to before CUDA started, at least by default."""
+    return constant(m.state.get((ENVIRON, variable)))
+
+
+def visible_devices(m: Machine) -> DeviceList | None:
+    value = read(m, VISIBLE_DEVICES)
+    if value is None or not isinstance(value.value, str):
+        return None
+    listed = [item for item in value.value.split(",") if item.strip() and not item.strip().startswith("-")]
+    return DeviceList(len(listed), m.timely_writes[VISIBLE_DEVICES][-1], value.origin)
+
+
+@handles("os.putenv os.environ.__setitem__")
+def _put(m: Machine, call: Invocation) -> Value:
+    write(m, call.site, call.get(0) or NONE, call.get(1) or NONE)
+    return NONE
+
+
+@handles("os.environ.setdefault")
+def _set_default(m: Machine, call: Invocation) -> Value:
+    key = call.get(0) or NONE
+    if read(m, text_of(key) or "") is None:
+        write(m, call.site, key, soften(call.get(1) or NONE))
+    return Plain()
+
+
+@handles("os.environ.update")
+def _update(m: Machine, call: Invocation) -> Value:
+    given = call.get(0)
+    for key, value in {**(given.entries if isinstance(given, Mapping) else {}), **call.keywords}.items():
+        write(m, call.site, Const(key), value)
+    return NONE
+
+
+@handles("sys.path.{append,insert} site.addsitedir")
+def _extend_search_path(m: Machine, call: Invocation) -> Value:
+    if call.args and (folder := text_of(call.args[-1])) is not None:
+        # A relative path counts from where the script is started: its own folder, or the project's.
+        for start in (os.path.dirname(m.run.path), m.project.root):
+            found = os.path.normpath(os.path.join(start, folder))
+            if found not in m.search_path:
+                m.search_path.insert(0 if len(call.args) == 2 else len(m.search_path), found)
+    return NONE

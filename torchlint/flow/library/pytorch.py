@@ -1,0 +1,180 @@
+"""The torch calls whose meaning depends on their arguments."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from torchlint.flow import calls, conditions, gpu, graphs, managers, modules, tensors
+from torchlint.flow.events import DeviceList, Step, Wrap
+from torchlint.flow.invocation import Invocation
+from torchlint.flow.library import environment
+from torchlint.flow.library.dispatch import OPTIMIZER
+from torchlint.flow.library.handlers import handles
+from torchlint.flow.machine import CURRENT_DEVICE, DEFAULT_DEVICE, GRAD, Machine
+from torchlint.flow.values import (
+    CHANGEABLE,
+    CPU,
+    GPU,
+    NONE,
+    TRUE,
+    Const,
+    External,
+    Foreign,
+    Function,
+    GradMode,
+    Parameter,
+    Partial,
+    Plain,
+    Seq,
+    Unknown,
+    Value,
+    by_default,
+    constant,
+    options,
+)
+
+
+@handles("torch.{cuda,accelerator}.is_available")
+def _is_available(m: Machine, call: Invocation) -> Value:
+    asks_nvml = environment.read(m, "PYTORCH_NVML_BASED_CUDA_CHECK")
+    if not (asks_nvml and asks_nvml.value == "1"):
+        gpu.start_cuda(m, call.site, is_query=True)
+    return Const(True, CHANGEABLE)
+
+
+@handles("torch.device")
+def _device(m: Machine, call: Invocation) -> Value:
+    given = call.get(0, "type") or NONE
+    named = gpu.as_device(given)
+    if named and named.is_gpu and (index := call.get(1, "index")):
+        return gpu.indexed_gpu(index, call.site)
+    return named or gpu.SOME_GPU
+
+
+@handles("torch.cuda.set_device")
+def _set_device(m: Machine, call: Invocation) -> Value:
+    device = gpu.indexed_gpu(call.get(0, "device"), call.site_of(0, "device"))
+    gpu.start_cuda(m, call.site, device)
+    m.write(m.state, CURRENT_DEVICE, device)
+    return NONE
+
+
+@handles("torch.set_default_{device,tensor_type}")
+def _set_default_device(m: Machine, call: Invocation) -> Value:
+    given = call.get(0) or NONE
+    spelled = given.name if isinstance(given, External) else getattr(given, "value", None)
+    is_gpu_type = isinstance(spelled, str) and spelled.startswith("torch.cuda.")
+    m.write(m.state, DEFAULT_DEVICE, GPU if is_gpu_type else gpu.as_device(given) or CPU)
+    return NONE
+
+
+@handles("torch.{amp.,}autocast")
+def _autocast(m: Machine, call: Invocation) -> None:
+    device = gpu.as_device(call.get(0, "device_type"))
+    if device and device.is_gpu and device.is_certain:
+        gpu.start_cuda(m, call.site, is_query=True)
+
+
+@handles("torch.cuda.graph")
+def _capture(m: Machine, call: Invocation) -> Value:
+    gpu.start_cuda(m, call.site)
+    return Foreign(m.time, managers.CAPTURE)
+
+
+@handles("torch.enable_grad")
+def _enable_grad(m: Machine, call: Invocation) -> Value:
+    return GradMode(TRUE)
+
+
+@handles("torch.set_grad_enabled torch._C._set_grad_enabled")
+def _set_grad_enabled(m: Machine, call: Invocation) -> Value:
+    verdict = conditions.truth(call.get(0, "mode") or Plain())
+    mode = GradMode(verdict or m.unknown(), previous=m.state[GRAD])
+    m.write(m.state, GRAD, mode.enabled)
+    return mode
+
+
+@handles("torch.is_grad_enabled")
+def _is_grad_enabled(m: Machine, call: Invocation) -> Value:
+    return Plain() if m.grad is None or m.root else Const(m.grad)
+
+
+@handles("torch.autograd.Variable torch.as_tensor")
+def _variable(m: Machine, call: Invocation) -> Value:
+    result = tensors.view(call.get(0, "data") or Plain())
+    result.wants_grad |= "requires_grad" in call.keywords
+    if "device" in call.keywords:
+        result.device = tensors.move(m, result.device, "to", replace(call, args=[], node=None))
+    return result
+
+
+@handles("torch.nn.Parameter")
+def _parameter(m: Machine, call: Invocation) -> Value:
+    weight = Parameter(device=gpu.common_device(call.args[:1]))
+    modules.set_trainable(m, weight, call.get(1, "requires_grad") or TRUE)
+    weight.wants_grad = not weight.is_frozen
+    return weight
+
+
+@handles("torch.where")
+def _where(m: Machine, call: Invocation) -> None:
+    if len(call.values()) == 1:
+        graphs.read(m, *call.values())
+
+
+@handles("torch.utils.checkpoint.checkpoint")
+def _checkpoint(m: Machine, call: Invocation) -> Value:
+    inner = call.without_first()
+    inner.keywords = {name: value for name, value in call.keywords.items() if name != "use_reentrant"}
+    return calls.call(m, call.get(0, "function") or m.unknown(), inner)
+
+
+@handles("torch.compile torch.jit.script")
+def _compile(m: Machine, call: Invocation) -> Value | None:
+    given = call.get(0)
+    if isinstance(given, Function):
+        return replace(given, is_compiled=True)
+    return given or External("torch.compile")
+
+
+@handles(f"{OPTIMIZER}.step")
+def _step(m: Machine, call: Invocation) -> Value:
+    closure = call.get(1, "closure")
+    result = calls.call_with(m, closure, call) if isinstance(closure, (Function, Partial)) else NONE
+    m.emit(Step(call.site))
+    return result
+
+
+@handles("torch.nn.DistributedDataParallel")
+def _distribute(m: Machine, call: Invocation) -> None:
+    _recognise(call.get(0, "module") or NONE)
+
+
+@handles("torch.nn.DataParallel")
+def _data_parallel(m: Machine, call: Invocation) -> Value:
+    module = call.get(0, "module") or m.unknown()
+    _recognise(module)
+    ids = call.get(1, "device_ids")
+    listed = _device_list(call, ids)
+    if not call.more_keywords:
+        m.emit(Wrap(call.site, listed, environment.visible_devices(m)))
+    gpu.start_cuda(m, call.site)
+    first: list[Value] = [Const(listed.first)] if listed and listed.first and not listed.origin else []
+    calls.call_method(m, module, "cuda", Invocation(call.site, first))
+    return module
+
+
+def _recognise(module: Value) -> None:
+    for option in options(module):
+        if isinstance(option, Unknown) and not option.net:
+            modules.recognise(option)
+
+
+def _device_list(call: Invocation, ids: Value | None) -> DeviceList | None:
+    known = by_default(ids or NONE)
+    if not (isinstance(known, Seq) and known.is_exact and known.items):
+        return None
+    first = constant(known.items[0])
+    origin = known.origin or (ids.origin if ids is not known and ids else None)
+    index = first.value if first and isinstance(first.value, int) and not first.origin else None
+    return DeviceList(len(known.items), call.site_of(1, "device_ids"), origin, index)

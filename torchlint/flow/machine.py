@@ -1,0 +1,276 @@
+"""The state of one walk, and how it splits at a branch and joins again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from torchlint.findings import Site
+from torchlint.flow.context import Frame, Guard, Root, Round
+from torchlint.flow.events import Event, Forward, Work
+from torchlint.flow.joins import join
+from torchlint.flow.values import (
+    NO_GRAPH,
+    NONE,
+    TRUE,
+    Class,
+    Const,
+    Graph,
+    Instance,
+    Namespace,
+    Object,
+    Origin,
+    Scope,
+    Store,
+    Unknown,
+    Value,
+    first_origin,
+)
+from torchlint.program.project import Project
+from torchlint.syntax import ir
+
+if TYPE_CHECKING:
+    from torchlint.flow.forward import Summary
+    from torchlint.flow.record import Run
+
+E = TypeVar("E", bound=Event)
+
+GRAD, QUEUE, CUDA_START, CURRENT_DEVICE, DEFAULT_DEVICE = "grad", "queue", "cuda", "current", "default"
+_UNSET: Any = object()
+
+
+class Stop(Enum):
+    """Why the current path goes no further. A lower one ends less."""
+
+    LOOP = 1
+    RETURN = 2
+    RAISE = 3
+
+
+class Arm(NamedTuple):
+    run: Callable[[], Value | None]
+    guard: Guard | None = None
+
+
+Changes = dict[tuple[int, object], tuple[Store, object, Any]]
+
+
+class Exit(NamedTuple):
+    """What a path changed before it left a loop or a function early."""
+
+    changes: Changes
+    since: int
+
+
+@dataclass
+class Activation:
+    """What a running function has returned or yielded so far."""
+
+    guard_depth: int = 0
+    returns: list[tuple[Value, tuple[Guard, ...]]] = field(default_factory=list)
+    exits: list[Exit] = field(default_factory=list)
+    loop_exits: list[Exit] = field(default_factory=list)
+    on_yield: Callable[[Value], None] | None = None
+    method_of: tuple[Class, Value] | None = None
+
+
+class Definition(NamedTuple):
+    """A function of the entry file, as its decorators left it."""
+
+    node: ir.Function
+    value: Value
+    scope: Scope
+
+
+class Machine:
+    def __init__(self, project: Project, run: Run, is_lazy: bool) -> None:
+        self.project = project
+        self.run = run
+        self.is_lazy = is_lazy
+        """Whether imports are put off until they are used. Only a script needs their order."""
+        self.time = 1
+        self.steps = 0
+        self.step_limit = 0
+
+        self.scope = Scope(0, run.path, None)
+        self.frame = Frame(None, None, run.path, None)
+        self.activation = Activation()
+        self.rounds: tuple[Round, ...] = ()
+        self.guards: tuple[Guard, ...] = ()
+        self.root: Root | None = None
+        self.stop: Stop | None = None
+        self.is_repeating = False
+        """Whether this is the second round of some loop."""
+        self.is_in_worker = False
+        self.is_in_child = False
+        self.is_captured = False
+
+        self.state = self.initial_state()
+        self._trail: list[tuple[Store, object, Any]] = []
+        self._branch_start = 0
+
+        self.namespaces: dict[str, Namespace] = {}
+        self.search_path: list[str] = []
+        self.mutated_attributes: set[str] = set()
+        self.rebound_names: set[str] = set()
+        self.definitions: dict[int, Definition] = {}
+        self.seeding_functions: set[str] = set()
+        self.walking: dict[tuple[int, int], ir.Function] = {}
+        self.costs: dict[int, int] = {}
+
+        self.forward: Forward | None = None
+        self.forwards: list[Forward] = []
+        self.summaries: dict[object, Summary] = {}
+        self.modules_running: list[Object] = []
+        self.building: list[Object] = []
+        self.built_parts: dict[object, Instance] = {}
+        self.side_effects = 0
+        """Counts what a summary of a forward pass could not replay."""
+        self.has_hooks = False
+        self.timely_writes: dict[str, list[Site]] = {}
+        self.last_backward = 0
+        self.last_clock_read = 0
+        self.last_wait = 0
+        self.last_paced_loop = 0
+
+    def initial_state(self) -> Store:
+        state = Store(0)
+        state.update({GRAD: TRUE, QUEUE: ()})
+        return state
+
+    def tick(self) -> int:
+        self.time += 1
+        return self.time
+
+    def site(self, node: ir.Node) -> Site:
+        return Site(self.frame.path, node.start, node.end)
+
+    def unknown(self, graph: Graph = NO_GRAPH) -> Unknown:
+        return Unknown(self.time, graph)
+
+    def place(self, event: E) -> E:
+        """Say where and when an event happens."""
+        event.order = self.tick()
+        event.frame, event.rounds, event.guards, event.root = self.frame, self.rounds, self.guards, self.root
+        return event
+
+    def emit(self, event: E) -> E:
+        self.run.add(self.place(event))
+        return event
+
+    @property
+    def grad(self) -> bool | None:
+        mode = self.state[GRAD]
+        return bool(mode.value) if isinstance(mode, Const) and mode.origin is None else None
+
+    @contextmanager
+    def grad_mode(self, enabled: Value | None) -> Iterator[None]:
+        previous = self.state[GRAD]
+        if enabled is not None:
+            self.write(self.state, GRAD, enabled)
+        yield
+        if enabled is not None:
+            self.write(self.state, GRAD, previous)
+
+    def doubt_grad(self) -> Value:
+        """The grad mode under code that we cannot see: it may turn grad off, but hardly on."""
+        return self.state[GRAD] if self.grad is False else self.unknown()
+
+    def write(self, store: Store, key: object, value: object) -> None:
+        if store.born < self._branch_start:
+            self._trail.append((store, key, store.get(key, _UNSET)))
+        store[key] = value
+
+    def fork(self, arms: Sequence[Arm]) -> Value:
+        """Walk each arm from the present state, join what they did, and return the join of their results."""
+        outer_start, outer_guards = self._branch_start, self.guards
+        since = self._branch_start = self.tick()
+        mark = len(self._trail)
+        paths = []
+        for arm in arms:
+            self.guards = (*outer_guards, arm.guard) if arm.guard else outer_guards
+            result = arm.run() or NONE
+            paths.append(_Path(arm.guard, result, self._take_back(mark), self.stop, self.guards))
+            self.stop = None
+        self._branch_start, self.guards = outer_start, outer_guards
+
+        going_on = [path for path in paths if path.stop is None]
+        if not going_on:
+            self.stop = min((path.stop for path in paths if path.stop), key=lambda stop: stop.value)
+            going_on = [path for path in paths if path.stop is self.stop]
+        for path in paths:
+            if path.stop is not self.stop and path.stop is not Stop.RAISE and path.changes:
+                exits = self.activation.exits if path.stop is Stop.RETURN else self.activation.loop_exits
+                exits.append(Exit(path.changes, since))
+        if len(going_on) == 1:
+            self.guards = going_on[0].guards
+            for store, key, value in going_on[0].changes.values():
+                self.write(store, key, value)
+            return going_on[0].result
+        return self._meet(going_on, since)
+
+    def rejoin(self, exits: list[Exit]) -> None:
+        """Let the paths that left early meet the one that went on."""
+        for changes, since in exits:
+            for store, key, value in changes.values():
+                if store is not self.scope or exits is self.activation.loop_exits:
+                    self.write(store, key, _join_slot([store.get(key, _UNSET), value], None, None, since))
+        exits.clear()
+
+    def _meet(self, paths: list[_Path], since: int) -> Value:
+        default = next((path for path in paths if path.guard and path.guard.is_default), None)
+        origin = default.guard.origin if default and default.guard else None
+        touched: Changes = {}
+        for path in paths:
+            touched.update(path.changes)
+        for slot, (store, key, _) in touched.items():
+            before = store.get(key, _UNSET)
+            values = [path.changes[slot][2] if slot in path.changes else before for path in paths]
+            chosen = values[paths.index(default)] if default else None
+            self.write(store, key, _join_slot(values, chosen, origin, since))
+        results = [path.result for path in paths]
+        return join(results, default.result if default else None, origin or first_origin(*results))
+
+    def _take_back(self, mark: int) -> Changes:
+        changes: Changes = {}
+        trail = self._trail
+        while len(trail) > mark:
+            store, key, before = trail.pop()
+            if key in store:
+                changes.setdefault((id(store), key), (store, key, store[key]))
+            if before is _UNSET:
+                store.pop(key, None)
+            else:
+                store[key] = before
+        return changes
+
+
+@dataclass(eq=False)
+class _Path:
+    guard: Guard | None
+    result: Value
+    changes: Changes
+    stop: Stop | None
+    guards: tuple[Guard, ...]
+
+
+def _join_slot(values: list[Any], default: Any, origin: Origin | None, since: int) -> object:
+    values = [value for value in values if value is not _UNSET and value is not None]
+    if not values:
+        return None
+    if len(values) == 1 or isinstance(values[0], Event):
+        return values[0]
+    if isinstance(values[0], tuple):
+        return _join_queues(values, since)
+    return join(values, default if isinstance(default, Value) else None, origin)
+
+
+def _join_queues(queues: list[tuple[Work, ...]], since: int) -> tuple[Work, ...]:
+    """Work that a branch queued is pending. Older work is not, if any branch waited: that is the GPU's branch."""
+    pending = {
+        work: None for queue in queues for work in queue if work.order > since or all(work in other for other in queues)
+    }
+    return tuple(sorted(pending, key=lambda work: work.order))

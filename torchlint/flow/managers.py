@@ -1,0 +1,77 @@
+"""Context managers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from torchlint.findings import Site
+from torchlint.flow import calls, functions
+from torchlint.flow.invocation import Invocation
+from torchlint.flow.machine import GRAD, Machine, Stop
+from torchlint.flow.values import (
+    NONE,
+    Const,
+    Foreign,
+    Generator,
+    GradMode,
+    Instance,
+    Plain,
+    Tensor,
+    Unknown,
+    Value,
+    options,
+)
+
+CAPTURE = "torch.cuda.graph"
+
+
+def enter(m: Machine, manager: Value, site: Site, body: Callable[[Value], None]) -> None:
+    """Walk the body of a `with` statement under its manager."""
+    choices = options(manager)
+    if all(isinstance(choice, GradMode) for choice in choices):
+        _under_grad_mode(m, [choice for choice in choices if isinstance(choice, GradMode)], body)
+    elif isinstance(manager, Generator):
+        _inside_generator(m, manager, site, body)
+    elif isinstance(manager, Instance) and manager.cls.find("__enter__"):
+        body(calls.call_method(m, manager, "__enter__", Invocation(site)))
+        stop, m.stop = m.stop, None
+        calls.call_method(m, manager, "__exit__", Invocation(site, [NONE, NONE, NONE]))
+        m.stop = stop
+    elif isinstance(manager, Foreign) and manager.kind == CAPTURE:
+        was_captured, m.is_captured = m.is_captured, True
+        body(manager)
+        m.is_captured = was_captured
+    else:
+        with m.grad_mode(None if all(map(_leaves_grad_alone, choices)) else m.doubt_grad()):
+            body(manager)
+
+
+def _leaves_grad_alone(manager: Value) -> bool:
+    return isinstance(manager, (Plain, Const, Foreign, Tensor)) or (
+        isinstance(manager, Unknown) and manager.is_from_library
+    )
+
+
+def _under_grad_mode(m: Machine, modes: list[GradMode], body: Callable[[Value], None]) -> None:
+    first = modes[0].enabled
+    agree = all(isinstance(first, Const) and getattr(mode.enabled, "value", None) == first.value for mode in modes)
+    if modes[0].previous is not None:
+        m.write(m.state, GRAD, modes[0].previous)
+    with m.grad_mode(first if agree else m.unknown()):
+        body(NONE)
+
+
+def _inside_generator(m: Machine, generator: Generator, site: Site, body: Callable[[Value], None]) -> None:
+    stops: list[Stop | None] = []
+
+    def at_yield(value: Value) -> None:
+        body(value)
+        stops.append(m.stop)
+        m.stop = None
+
+    functions.resume(m, generator, site, at_yield)
+    if not stops:
+        with m.grad_mode(m.doubt_grad()):
+            body(m.unknown())
+    elif all(stops):
+        m.stop = stops[0]

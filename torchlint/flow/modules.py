@@ -1,0 +1,271 @@
+"""`nn.Module`: its parts, mode, device and frozen weights."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+
+from torchlint.flow import attributes, calls, conditions, containers, forward, gpu, randomness, tensors
+from torchlint.flow.events import Rng
+from torchlint.flow.invocation import Invocation
+from torchlint.flow.machine import DEFAULT_DEVICE, Machine
+from torchlint.flow.values import (
+    DEVICE,
+    FALSE,
+    FROZEN,
+    MODE,
+    NONE,
+    TRUE,
+    Const,
+    Mapping,
+    Net,
+    Object,
+    OneOf,
+    Parameter,
+    Plain,
+    Seq,
+    Store,
+    Tensor,
+    Unknown,
+    Value,
+    options,
+    parts,
+    soften,
+    text_of,
+)
+from torchlint.knowledge import ecosystem, lookup, pytorch
+from torchlint.knowledge.traits import Trait
+
+
+def initialise(m: Machine, module: Object, kind: str, call: Invocation) -> None:
+    """Set up a library's module, or the part that a project's module inherits from it."""
+    traits = lookup.traits(kind)
+    is_affine = all(_is_not_off(call.keywords.get(name)) for name in ("affine", "elementwise_affine"))
+    net = module.net = module.net or Net(has_weights=False)
+    net.has_weights |= Trait.HAS_WEIGHTS in traits and is_affine
+    net.waits = Trait.WAITS_IN_FORWARD in traits
+    net.kind = kind
+    if Trait.MAKES_CONTAINER in traits:
+        module.contents = _contents(m, kind, call)
+    if _is_random_at_first(kind, traits, call):
+        net.initialisation = randomness.draw(m, call.site, Rng.TORCH, "initialising weights") or net.initialisation
+    placed = gpu.as_device(call.keywords.get("device") or m.state.get(DEFAULT_DEVICE))
+    if placed or "device_map" in call.keywords:
+        module.attributes[DEVICE] = placed or gpu.SOME_GPU
+    if kind.endswith("Embedding.from_pretrained") and _is_not_off(call.get(1, "freeze")):
+        module.attributes[FROZEN] = TRUE
+
+
+def _is_not_off(flag: Value | None) -> bool:
+    return flag is None or (isinstance(flag, Const) and bool(flag.value))
+
+
+def _is_random_at_first(kind: str, traits: frozenset[Trait], call: Invocation) -> bool:
+    if kind.endswith(".from_pretrained"):
+        return "num_labels" in call.keywords  # a head of a new size
+    if Trait.IS_PRETRAINED_ON_REQUEST in traits:
+        request = call.keywords.get("pretrained") or call.keywords.get("weights") or call.more_keywords
+        if request is None and kind.startswith("torchvision"):
+            request = call.get(0)
+        verdict = conditions.truth(request or NONE)
+        return bool(verdict and not verdict.value) or "num_classes" in call.keywords
+    return Trait.DRAWS_TORCH in traits
+
+
+def _contents(m: Machine, kind: str, call: Invocation) -> Seq | Mapping:
+    given = call.args[0] if call.args else None
+    if kind.endswith("Dict"):
+        mapping = containers.new_mapping(m)
+        containers.update(m, mapping, given or NONE)
+        return mapping
+    if isinstance(given, Mapping):
+        return containers.new_seq(m, [*given.entries.values(), *given.rest.items], given.is_exact)
+    if kind.endswith("List") and given:
+        return containers.to_seq(m, given)
+    items = call.args + list(options(call.more_args) if call.more_args else ())
+    return containers.new_seq(m, items, is_exact=call.more_args is None)
+
+
+def is_evidence(method: str, call: Invocation) -> bool:
+    return method in pytorch.MODULE_EVIDENCE and not (method == "eval" and call.values())
+
+
+def recognise(value: Unknown) -> None:
+    value.net = Net(has_weights=True)
+
+
+def tree(module: Value, seen: set[int] | None = None) -> Iterator[Object | Parameter]:
+    """A module, and every module and weight in it."""
+    seen = set() if seen is None else seen
+    if id(module) in seen:
+        return
+    seen.add(id(module))
+    if isinstance(module, Parameter):
+        yield module
+    elif isinstance(module, (Seq, Mapping, OneOf)) or (
+        isinstance(module, Object) and (module.net or isinstance(module, Unknown))
+    ):
+        if isinstance(module, Object):
+            yield module
+        if not isinstance(module, Unknown) or module.net:
+            for part in list(parts(module)):
+                if not isinstance(part, (Const, Plain)):
+                    yield from tree(part, seen)
+
+
+def _set_everywhere(m: Machine, module: Object, key: str, value: Value) -> None:
+    for part in tree(module):
+        if isinstance(part, Object):
+            if (part.net or key == FROZEN) and part.attributes.get(key) is not value:
+                m.write(part.attributes, key, value)
+        elif key == FROZEN:
+            part.is_frozen = value is not FALSE
+        elif key == DEVICE:
+            part.device = gpu.as_device(value)
+
+
+def is_training(module: Object) -> bool | None:
+    mode = module.attributes.get(MODE)
+    return bool(mode.value) if isinstance(mode, Const) and not mode.origin else None
+
+
+def may_be_frozen(module: Object) -> bool:
+    part: Object | None = module
+    while part:
+        if FROZEN in part.attributes:
+            return part.attributes[FROZEN] is not FALSE
+        part = part.holder if isinstance(part, Unknown) else None
+    return False
+
+
+def freeze(m: Machine, module: Object, trainable: Value) -> None:
+    stays_trainable = isinstance(trainable, Const) and trainable.value and not trainable.origin
+    _set_everywhere(m, module, FROZEN, FALSE if stays_trainable else TRUE)
+    m.summaries.clear()
+
+
+def set_trainable(m: Machine, weight: Parameter, trainable: Value) -> None:
+    if weight.owner is None:
+        weight.is_frozen = not (isinstance(trainable, Const) and trainable.value and not trainable.origin)
+    elif all(guard.is_default is not None for guard in m.guards[weight.guard_depth :]):
+        freeze(m, weight.owner, trainable)
+    # Otherwise the loop picks some of the weights, and the rest stay as they are.
+
+
+def freeze_unknown_weight(m: Machine, weight: Unknown, trainable: Value) -> None:
+    if weight.holder:
+        freeze(m, weight.holder, trainable)
+
+
+def get_attribute(m: Machine, module: Object, name: str) -> Value | None:
+    match name:
+        case "training":
+            mode = is_training(module)
+            return soften(TRUE) if mode is None else Const(mode)
+        case "module":
+            return module
+        case "device":
+            return gpu.device_of(module)
+        case "weight" | "bias" if module.net and module.net.has_weights:
+            return _each_weight(m, module)
+    return None
+
+
+def _each_weight(m: Machine, module: Object) -> Parameter:
+    weight = Parameter(device=gpu.device_of(module))
+    weight.owner, weight.guard_depth = module, len(m.guards)
+    if isinstance(module, Unknown) and module.each_part_since is not None and module.holder:
+        weight.owner, weight.guard_depth = module.holder, module.each_part_since
+    return weight
+
+
+def _each_part(m: Machine, module: Object) -> Unknown:
+    part = m.unknown()
+    part.holder, part.each_part_since = module, len(m.guards)
+    return part
+
+
+def call_method(m: Machine, module: Object, name: str, call: Invocation) -> Value | None:
+    """What a method of `nn.Module` does. None if it is no such method."""
+    if name in pytorch.MOVING_METHODS:
+        if target := tensors.move(m, gpu.device_of(module), name, call):
+            _set_everywhere(m, module, DEVICE, target)
+        return module
+    match name:
+        case "eval" | "train":
+            _set_everywhere(m, module, MODE, FALSE if name == "eval" else call.get(0, "mode") or TRUE)
+        case "requires_grad_" | "freeze":
+            set_trainable(
+                m, _each_weight(m, module), FALSE if name == "freeze" else call.get(0, "requires_grad") or TRUE
+            )
+        case "parameters" | "children" | "modules" | "named_parameters" | "named_children" | "named_modules":
+            item = _each_weight(m, module) if name.endswith("parameters") else _each_part(m, module)
+            return Seq([Seq([Plain(), item]) if name.startswith("named") else item], is_exact=False)
+        case "load_state_dict":
+            _load(m, module, call)
+            return Plain()
+        case "state_dict":
+            return Tensor(device=gpu.device_of(module))
+        case "add_module" | "register_module" | "register_buffer" | "register_parameter":
+            _register(m, module, call)
+        case "register_forward_hook" | "register_forward_pre_hook":
+            m.has_hooks = True
+            return Plain()
+        case "apply" if call.args:
+            m.building, outer = [*m.building, module], m.building
+            calls.call_with(m, call.args[0], call, _each_part(m, module))
+            m.building = outer
+        case _ if name in ecosystem.FORWARD_METHODS and module.net and module.net.has_weights:
+            return forward.call_module(m, module, call)
+        case "forward" | "__call__":
+            return forward.call_module(m, module, call)
+        case _ if name not in pytorch.INERT_MODULE_METHODS:
+            return None
+    return module
+
+
+def _register(m: Machine, module: Object, call: Invocation) -> None:
+    part = call.args[1] if len(call.args) > 1 else next(reversed(call.keywords.values()), NONE)
+    name = text_of(call.get(0, "name"))
+    if isinstance(module.contents, Seq):
+        containers.add_items(m, module.contents, [part])
+    attributes.set_(m, module, name or f"<part {m.tick()}>", part)
+
+
+def _load(m: Machine, module: Object, call: Invocation) -> None:
+    """Weights that are always loaded, and whole, do not depend on how they were initialised."""
+    if not _is_not_off(call.get(1, "strict")):
+        return
+    for part in tree(module):
+        draw = part.net.initialisation if isinstance(part, Object) and part.net else None
+        if draw and all(guard.is_default or guard in draw.guards for guard in m.guards):
+            draw.is_overwritten = True
+
+
+def clone(value: Value, born: int, copies: dict[int, Value]) -> Value:
+    """A deep copy, so that freezing or moving it leaves the original alone."""
+    if id(value) in copies:
+        return copies[id(value)]
+    if not isinstance(value, (Object, Parameter, Seq, Mapping, OneOf)):
+        return value
+    twin = copies[id(value)] = copy.copy(value)
+
+    def clone_store(store: Store) -> Store:
+        result = Store(born)
+        result.update((key, clone(item, born, copies)) for key, item in store.items())
+        return result
+
+    if isinstance(twin, Object):
+        twin.attributes = clone_store(twin.attributes)
+        twin.net = replace(twin.net) if twin.net else None
+        twin.contents = twin.contents and clone(twin.contents, born, copies)  # type: ignore[assignment]
+    elif isinstance(twin, Seq):
+        twin.items = [clone(item, born, copies) for item in twin.items]
+    elif isinstance(twin, Mapping):
+        twin.entries = clone_store(twin.entries)
+        twin.rest = Seq([clone(item, born, copies) for item in twin.rest.items], is_exact=False)
+    elif isinstance(twin, OneOf):
+        twin.options = tuple(clone(option, born, copies) for option in twin.options)
+        twin.default = twin.default and clone(twin.default, born, copies)
+    return twin

@@ -1,0 +1,85 @@
+"""Variables and their scopes."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable
+from functools import cache
+
+from torchlint.flow import graphs
+from torchlint.flow.machine import Activation, Machine
+from torchlint.flow.values import Const, External, Lazy, Scope, Value, soften
+from torchlint.knowledge import lookup
+from torchlint.syntax import ir
+
+_BUILTINS = frozenset(dir(builtins)) | {"exit", "quit"}
+_PYTHON_2 = {"xrange": "range", "raw_input": "input", "unicode": "str"}
+
+
+@cache
+def external(name: str) -> External:
+    return External(name)
+
+
+def load(m: Machine, name: str) -> Value:
+    scope = m.scope
+    while name not in scope:
+        if scope.parent is None:
+            return _undefined(m, scope, name)
+        scope = scope.parent
+    value: Value = scope[name]
+    if type(value) is Const:
+        may_have_changed = scope.is_blurred or (name in m.rebound_names and scope is not m.scope)
+        return soften(value) if may_have_changed else value
+    return force(m, value) if type(value) is Lazy else value
+
+
+def _undefined(m: Machine, module: Scope, name: str) -> Value:
+    if name in _BUILTINS or name in _PYTHON_2:
+        return external(f"builtins.{_PYTHON_2.get(name, name)}")
+    if len(module.star_imports) == 1:
+        return external(lookup.member(module.star_imports[0], name))
+    module[name] = unknown = m.unknown()
+    return unknown
+
+
+def store(m: Machine, name: str, value: Value) -> None:
+    scope = m.scope
+    if scope.outer_names and name in scope.outer_names:
+        scope = scope.outer_names[name]
+        graphs.keep(m, value, scope.born, value)
+    m.write(scope, name, value)
+
+
+def declare(m: Machine, node: ir.Declare) -> None:
+    for name in node.names:
+        scope = m.scope.parent
+        while scope and scope.parent is not None and (node.scope == "global" or name not in scope):
+            scope = scope.parent
+        if scope is not None:
+            m.scope.outer_names = {**(m.scope.outer_names or {}), name: scope}
+
+
+def put_off(m: Machine, compute: Callable[[], Value]) -> Lazy:
+    """A value that is computed when it is first used, in the present scope and apart from the state of that time."""
+    scope, frame = m.scope, m.frame
+
+    def compute_apart() -> Value:
+        outer = m.scope, m.frame, m.activation, m.state, m.rounds, m.guards, m.forward, m.building, m.stop
+        m.scope, m.frame, m.activation, m.state = scope, frame, Activation(), m.initial_state()
+        m.rounds, m.guards, m.forward, m.building, m.stop = (), (), None, [], None
+        with m.run.muted():
+            value = compute()
+        m.scope, m.frame, m.activation, m.state, m.rounds, m.guards, m.forward, m.building, m.stop = outer
+        return value
+
+    return Lazy(compute_apart)
+
+
+def force(m: Machine, value: Value) -> Value:
+    if not isinstance(value, Lazy):
+        return value
+    if value.compute:
+        compute, value.compute = value.compute, None
+        value.value = force(m, compute())
+    return value.value or m.unknown()

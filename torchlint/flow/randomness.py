@@ -1,0 +1,78 @@
+"""The global random generators: who seeds them, and who draws from them first."""
+
+from __future__ import annotations
+
+from torchlint.findings import Site
+from torchlint.flow.events import Draw, Rng, Seed
+from torchlint.flow.invocation import Invocation
+from torchlint.flow.machine import Machine
+from torchlint.flow.values import Clock, Const, Value, constant, options
+from torchlint.knowledge.traits import Trait
+
+_SEEDS = {
+    Trait.SEEDS_TORCH: Rng.TORCH,
+    Trait.SEEDS_CUDA: Rng.CUDA,
+    Trait.SEEDS_NUMPY: Rng.NUMPY,
+    Trait.SEEDS_PYTHON: Rng.PYTHON,
+}
+_DRAWS = {Trait.DRAWS_TORCH: Rng.TORCH, Trait.DRAWS_NUMPY: Rng.NUMPY, Trait.DRAWS_PYTHON: Rng.PYTHON}
+RELEVANT_TRAITS = frozenset({*_SEEDS, *_DRAWS, Trait.SEEDS_ON_REQUEST})
+
+
+def apply_traits(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -> None:
+    seeded = tuple(generator for trait, generator in _SEEDS.items() if trait in traits)
+    if Trait.SEEDS_ON_REQUEST in traits and ("seed" in call.keywords or call.more_keywords):
+        may_seed(m, call.site)
+    elif Trait.HAS_DEFAULT_SEED in traits:
+        _seed(m, Seed(call.site, seeded, None, is_explicit=False))
+    elif seeded and (given := call.values()) and any(map(_can_repeat, options(given[0]))):
+        known = given[0].value if isinstance(given[0], Const) and not given[0].origin else None
+        _seed(m, Seed(call.site, seeded, known if isinstance(known, int) else None, is_explicit=True))
+
+    for trait, generator in _DRAWS.items():
+        if trait not in traits or _has_own_generator(call):
+            continue
+        is_one_off = all(round_.loop.is_comprehension for round_ in m.rounds) and len(call.values()) <= 2
+        if Trait.DRAWS_ONE_VALUE in traits and is_one_off and "size" not in call.keywords:
+            continue
+        may_be_on_gpu = generator is Rng.TORCH and ("device" in call.keywords or name.endswith(("_like", "_")))
+        if not (may_be_on_gpu and m.state.get(Rng.CUDA)):
+            draw(m, call.site, generator, f"`{name}`")
+
+
+def draw(m: Machine, site: Site, generator: Rng, purpose: str) -> Draw | None:
+    """Record a draw, if its generator is unseeded."""
+    if m.is_in_worker:
+        generator = Rng.TORCH  # a loader seeds all its workers' generators from torch's
+    if m.root or m.state.get(generator):
+        return None
+    net = m.building[-1].net if m.building and generator is Rng.TORCH else None
+    if net and net.initialisation:
+        return None
+    event = m.emit(Draw(site, generator, purpose))
+    if net:
+        net.initialisation = event
+    return event
+
+
+def may_seed(m: Machine, site: Site) -> None:
+    _seed(m, Seed(site, tuple(Rng), None, is_explicit=False, is_certain=False))
+
+
+def _seed(m: Machine, seed: Seed) -> None:
+    m.emit(seed)
+    for generator in seed.generators:
+        if not m.state.get(generator):
+            m.write(m.state, generator, seed)
+
+
+def _can_repeat(seed: Value) -> bool:
+    if isinstance(seed, Clock):
+        return seed.read.is_shown
+    return not (isinstance(seed, Const) and seed.value is None and seed.origin is None)
+
+
+def _has_own_generator(call: Invocation) -> bool:
+    given = call.keywords.get("generator") or call.keywords.get("random_state") or call.more_keywords
+    known = constant(given)
+    return given is not None and not (known and known.value is None and not known.origin)

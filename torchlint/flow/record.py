@@ -1,0 +1,88 @@
+"""What walking one file recorded, and the way from there to the other files' records."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Protocol, TypeVar, cast
+
+from torchlint.findings import Site
+from torchlint.flow.context import Root
+from torchlint.flow.events import Event
+from torchlint.program.project import Project
+
+if TYPE_CHECKING:
+    from torchlint.flow.machine import Machine
+
+E = TypeVar("E", bound=Event)
+T = TypeVar("T")
+
+
+class Runs(Protocol):
+    project: Project
+
+    def through(self, path: str) -> list[Run]:
+        """Every run that loads this file."""
+
+
+class Run:
+    """One file, walked as a script and then from each of its functions that this did not reach."""
+
+    def __init__(self, path: str, others: Runs) -> None:
+        self.path = path
+        self.others = others
+        self.files: set[str] = set()
+        self.reached: set[tuple[str, int]] = set()
+        """The functions that were called, by file and start."""
+        self.unresolved: dict[str, set[bool | None]] = defaultdict(set)
+        """The names of calls that could not be followed, with the grad mode at each."""
+        self.cut_short: set[Site] = set()
+        """The calls that were not followed because a budget was spent."""
+        self._events: dict[type, list[Event]] = defaultdict(list)
+        self._is_muted = False
+        self._derived: dict[object, object] = {}
+        self._stands: dict[Root, bool] = {}
+
+    @property
+    def project(self) -> Project:
+        return self.others.project
+
+    def events(self, kind: type[E]) -> list[E]:
+        """The events of a kind, in order. Check `stands` before reporting on one."""
+        return self._events.get(kind, [])  # type: ignore[return-value]
+
+    def stands(self, event: Event) -> bool:
+        """False for an event of a function walked with unknown arguments, if some run has its real callers."""
+        root = event.root
+        if root is None:
+            return True
+        if root not in self._stands:
+            key = root.site.path, root.site.start
+            self._stands[root] = not any(key in run.reached for run in self.others.through(root.site.path))
+        return self._stands[root]
+
+    def everywhere(self, event: E) -> list[E]:
+        """The standing events of this kind at this place, in all runs."""
+        runs = self.others.through(event.site.path)
+        return [x for run in runs for x in run.events(type(event)) if x.site == event.site and run.stands(x)]
+
+    def remember(self, derive: Callable[[Run], T]) -> T:
+        """`derive(self)`, computed once."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        return cast(T, self._derived[derive])
+
+    def add(self, event: Event) -> None:
+        if not self._is_muted:
+            self._events[type(event)].append(event)
+
+    def note_unresolved(self, name: str, m: Machine) -> None:
+        is_assumed = m.grad and m.root and not m.root.grad_is_known
+        self.unresolved[name].add(None if is_assumed else m.grad)
+
+    @contextmanager
+    def muted(self) -> Iterator[None]:
+        was_muted, self._is_muted = self._is_muted, True
+        yield
+        self._is_muted = was_muted

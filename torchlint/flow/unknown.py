@@ -1,0 +1,126 @@
+"""Calls of code that we cannot see. It may do anything with what it gets, so we claim nothing afterwards."""
+
+from __future__ import annotations
+
+import re
+
+from torchlint.flow import calls, forward, gpu, graphs, modules, randomness, tensors
+from torchlint.flow.events import Step, WorkKind
+from torchlint.flow.invocation import Invocation
+from torchlint.flow.joins import join_devices
+from torchlint.flow.machine import CUDA_START, GRAD, QUEUE, Machine
+from torchlint.flow.values import (
+    DEVICE,
+    Function,
+    GradMode,
+    Object,
+    Partial,
+    Plain,
+    Tensor,
+    Unknown,
+    Value,
+    graph_of,
+    options,
+)
+from torchlint.knowledge import pytorch, standard
+
+# A name is no evidence of a fault, but it is reason enough for doubt.
+_MAY_SEED = re.compile("seed|determin|reproduc|random_state", re.IGNORECASE)
+
+
+def call_value(m: Machine, callee: Value, call: Invocation, name: str) -> Value:
+    if isinstance(callee, Object):
+        device = join_devices(gpu.device_of(callee), gpu.common_device(call.values()))
+        if m.forward:
+            is_part = isinstance(callee, Unknown) and not callee.is_from_library
+            return forward.run_layer(m, callee, call, device, is_part and any(map(_may_be_tensor, call.values())))
+        if DEVICE in callee.attributes:  # what is moved to a device and then called is a module or a loss
+            result = tensors.combine(m, call.site, [callee, *call.values()], WorkKind.FORWARD)
+            graphs.lend(result.graph)
+            return result
+    m.run.note_unresolved(name, m)
+    return call_anything(m, name, call, is_imported=False, is_function=True)
+
+
+def _may_be_tensor(value: Value) -> bool:
+    return not isinstance(value, (Plain, Function))
+
+
+def call_method(m: Machine, receiver: Object, name: str, call: Invocation) -> Value:
+    if not receiver.net:
+        if name in pytorch.MOVING_METHODS or name in pytorch.CONVERTING_METHODS:  # a tensor, or a module
+            if name in pytorch.MOVING_METHODS and (target := tensors.move(m, gpu.device_of(receiver), name, call)):
+                m.write(receiver.attributes, DEVICE, target)
+            return receiver
+        if name == "requires_grad_" and not receiver.graph:
+            modules.freeze(m, receiver, call.get(0, "requires_grad") or Plain())
+            return receiver
+        if name == "backward" and call.args and graph_of(call.args[0]) and not receiver.graph:
+            graphs.differentiate(m, call.site, call.args[0])
+            return Plain()
+        if isinstance(receiver, Unknown) and (name in pytorch.TENSOR_EVIDENCE or _is_tensor_call(receiver, name)):
+            m.run.note_unresolved(name, m)
+            return tensors.call_method(m, tensors.as_tensor(receiver), name, call)
+        if name in standard.INERT_METHODS:
+            if name == "format":
+                graphs.read(m, *call.values(), only_shows=True)
+            return m.unknown(graph_of(receiver, *call.values()))
+    m.run.note_unresolved(name, m)
+    if name == "step" and m.last_backward:
+        m.emit(Step(call.site))
+    if m.forward and receiver.net:
+        device = join_devices(gpu.device_of(receiver), gpu.common_device(call.values()))
+        return forward.run_layer(m, receiver, call, device, any(map(graphs.is_tensor_like, call.values())))
+    graphs.lend(receiver.graph)
+    result = call_anything(m, name, call, is_imported=False, is_function=False)
+    result.graph |= receiver.graph
+    return result
+
+
+def _is_tensor_call(receiver: Unknown, name: str) -> bool:
+    return bool(receiver.graph) and name not in standard.INERT_METHODS
+
+
+def call_anything(m: Machine, name: str, call: Invocation, *, is_imported: bool, is_function: bool) -> Unknown:
+    values = call.values()
+    result = m.unknown(graph_of(*values))
+    if device := gpu.common_device([value for value in values if isinstance(value, Tensor)]):
+        result.attributes[DEVICE] = device
+    if m.forward and not call.is_statement:
+        pass  # inside a model, it is one more operation
+    elif call.is_statement or is_imported:
+        graphs.escape(m, *values)
+    else:
+        graphs.lend(result.graph)
+    graphs.mark_read(result.graph)
+    gpu.wait(m)
+
+    is_there_for_effect = call.is_statement and is_function
+    may_set_up = is_there_for_effect and not m.rounds and not m.forward
+    if may_set_up or name.rpartition(".")[2] in m.seeding_functions or _mentions_seeding(name, call):
+        randomness.may_seed(m, call.site)
+    for value in values:
+        for option in options(value):
+            if isinstance(option, Object) and option.net and is_there_for_effect:
+                modules.freeze(m, option, Plain())
+            elif isinstance(option, GradMode):
+                m.write(m.state, GRAD, m.doubt_grad())
+            elif isinstance(option, (Function, Partial)):
+                call_back(m, option, call)
+    return result
+
+
+def _mentions_seeding(name: str, call: Invocation) -> bool:
+    given = (value.origin.option or "" for value in call.values() if value.origin)
+    return any(map(_MAY_SEED.search, (name, *call.keywords, *given)))
+
+
+def call_back(m: Machine, callback: Value, call: Invocation) -> None:
+    """Walk a function that unknown code may call, at a time and in a grad mode of its choosing."""
+    before = {key: m.state.get(key) for key in (CUDA_START, QUEUE)}
+    m.write(m.state, CUDA_START, None)
+    with m.grad_mode(m.doubt_grad()):
+        result = calls.call(m, callback, Invocation(call.site, more_args=m.unknown(), more_keywords=m.unknown()))
+    graphs.escape(m, result)
+    for key, value in before.items():
+        m.write(m.state, key, value)

@@ -1,0 +1,107 @@
+"""Finds the file that an import means, the way research code is really run."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+
+class Location(NamedTuple):
+    file: str | None
+    """None for a folder without `__init__.py`."""
+    folder: str | None
+    """None for a plain module."""
+
+
+class Resolver:
+    def __init__(self, root: str, files: Sequence[str], *, probes_disk: bool) -> None:
+        self._root = root
+        self._files = frozenset(files)
+        self._probes_disk = probes_disk
+        self._located: dict[str, Location | None] = {}
+        self._folders: set[str] = set()
+        for path in files:
+            while (path := os.path.dirname(path)) not in self._folders:
+                self._folders.add(path)
+
+    def locate(self, folder: str, name: str) -> Location | None:
+        """The module or package of that name in a folder."""
+        base = f"{folder}{os.sep}{name}"
+        if base not in self._located:
+            package = self.package(base)
+            is_module = not package.file and self._is_file(f"{base}.py")
+            is_folder = os.path.isdir(base) if self._probes_disk else base in self._folders
+            self._located[base] = Location(f"{base}.py", None) if is_module else package if is_folder else None
+        return self._located[base]
+
+    def package(self, folder: str) -> Location:
+        init = f"{folder}{os.sep}__init__.py"
+        return Location(init if self._is_file(init) else None, folder)
+
+    def find_base(
+        self, parts: Sequence[str], members: Sequence[str], importer: str, search_path: Sequence[str], is_library: bool
+    ) -> str | None:
+        """The folder that an absolute import starts from, or None if it leaves the project.
+
+        `members` are the names taken from the module. `is_library` says that an installed package is known to have
+        this name: a file that merely shares it then counts only where Python would really find it first.
+        """
+        if parts[0] in sys.builtin_module_names:
+            return None
+        is_contested = is_library or parts[0] in sys.stdlib_module_names
+        for folder in (*search_path, *self._surroundings(importer, is_contested)):
+            if self._provides(folder, parts, members, importer):
+                return folder
+        if is_contested:
+            return None
+        candidates = [x for x in self._holders.get(parts[0], ()) if self._provides(x, parts, members, importer)]
+        closeness = [len(os.path.commonpath([folder, importer])) for folder in candidates]
+        if candidates and closeness.count(max(closeness)) == 1:
+            return candidates[closeness.index(max(closeness))]
+        return None
+
+    def is_package(self, folder: str) -> bool:
+        return self.package(folder).file is not None
+
+    def _surroundings(self, importer: str, skip_packages: bool) -> Iterator[str]:
+        folder = os.path.dirname(importer)
+        packages = []
+        while len(folder) > len(self._root):
+            if self.is_package(folder):
+                packages.append(folder)
+            else:
+                yield folder
+            folder = os.path.dirname(folder)
+        yield self._root
+        yield os.path.join(self._root, "src")
+        if self.is_package(self._root):
+            yield os.path.dirname(self._root)
+        if not skip_packages:
+            yield from packages
+
+    def _provides(self, folder: str, parts: Sequence[str], members: Sequence[str], importer: str) -> bool:
+        location: Location | None = Location(None, folder)
+        for part in parts:
+            location = self.locate(location.folder, part) if location and location.folder else None
+        if location is None or (location.file == importer and len(parts) == 1):
+            return False
+        if location.file or location.folder is None:
+            return True
+        return any(self.locate(location.folder, member) for member in members)
+
+    @cached_property
+    def _holders(self) -> dict[str, list[str]]:
+        """For each importable name, the folders outside packages that hold it."""
+        holders = defaultdict(set)
+        for path in (*self._files, *self._folders):
+            folder, name = os.path.split(path)
+            if folder.startswith(self._root) and not self.is_package(folder):
+                holders[name.removesuffix(".py")].add(folder)
+        return {name: sorted(folders) for name, folders in holders.items()}
+
+    def _is_file(self, path: str) -> bool:
+        return path in self._files or (self._probes_disk and os.path.isfile(path))
