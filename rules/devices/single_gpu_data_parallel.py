@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from torchlint.api import DeviceList, Finding, Run, Wrap, rule
+from torchlint.api import CudaUse, DeviceList, Finding, Run, Wrap, rule
 
 
 @rule("TL301")
@@ -38,10 +38,10 @@ def single_gpu_data_parallel(run: Run) -> Iterator[Finding]:
     ```
     """
     for wrap in run.events(Wrap):
-        devices = _single_device(wrap)
+        devices = _single_device(run, wrap)
         if devices is None or not run.stands(wrap) or (wrap.root and wrap.root.is_test):
             continue
-        if not all(map(_single_device, run.everywhere(wrap))):
+        if not all(_single_device(*other) for other in run.everywhere(wrap)):
             continue
         source = "`device_ids` holds one GPU" if devices is wrap.device_ids else "one GPU is made visible here"
         related = [devices.site.note(source)]
@@ -57,10 +57,11 @@ def single_gpu_data_parallel(run: Run) -> Iterator[Finding]:
         )
 
 
-def _single_device(wrap: Wrap) -> DeviceList | None:
+def _single_device(run: Run, wrap: Wrap) -> DeviceList | None:
     devices = wrap.device_ids or wrap.visible
     if devices is None or devices.count != 1 or any(guard.implies_several for guard in wrap.guards):
         return None
-    # Whoever turns on the option that leads here would change the devices too.
-    is_fixed = devices is wrap.device_ids and devices.origin is None
-    return devices if is_fixed or wrap.is_by_default else None
+    if wrap.is_by_default or (devices is wrap.device_ids and devices.origin is None):
+        return devices
+    # An option leads here. If the GPU is used without it, it asks for several, and whoever sets it lists them.
+    return None if any(use.is_by_default and not use.is_query for use in run.events(CudaUse)) else devices

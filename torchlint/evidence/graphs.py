@@ -77,6 +77,8 @@ def _has_grad_on_for_certain(run: Run, forward: Forward) -> bool:
     root = forward.root
     if root is None or root.grad_is_known:
         return True
+    if any(backward.root == root for backward in run.events(Backward)):
+        return True  # it could not work otherwise
     if root.may_be_hook:
         return False
     files = run.project.mentioning(root.name)

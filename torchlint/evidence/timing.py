@@ -26,7 +26,7 @@ def mismeasurements(run: Run) -> Iterator[Mismeasurement]:
     for interval in run.events(Interval):
         opening, closing = interval.opening, interval.closing
         pending = [work for work in closing.queue if work.order > opening.order and _is_measured(work, interval)]
-        if not pending or interval.site in deadlines or opening.order < closing.last_paced_loop:
+        if not pending or interval.site in deadlines:
             continue
         if run.stands(interval) and not (interval.root and interval.root.is_test):
             work = min(pending, key=lambda work: work.kind is WorkKind.LIGHT)
@@ -41,11 +41,11 @@ def _is_measured(work: Work, interval: Interval) -> bool:
     spanned = [round_.loop for round_ in work.rounds if round_ not in opening.rounds or round_ not in closing.rounds]
     if any(loop.waits or loop.may_block for loop in spanned):
         return False  # a progress timer: what one round leaves queued, the next waits for
+    if opening.order < work.last_paced_loop:
+        return False  # the tail of a long run
     has_waited = closing.last_wait > opening.order
     if work.kind is WorkKind.LIGHT:
         return not has_waited and work.device.is_certain and work.frame is closing.frame and not opening.queue
-    if work.kind is WorkKind.BACKWARD and closing.rounds:
-        return not has_waited
     return True
 
 

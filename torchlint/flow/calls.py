@@ -99,6 +99,8 @@ def call_method(m: Machine, receiver: Value, name: str, invocation: Invocation) 
         case Tensor():
             return tensors.call_method(m, receiver, name, invocation)
         case Instance():
+            if name == "forward" and receiver.net and receiver not in m.modules_running:
+                return forward.call_module(m, receiver, invocation)
             if name in receiver.attributes or receiver.cls.find(name):
                 return call(m, attributes.get(m, receiver, name), invocation, name)
             return _call_inherited(m, receiver, name, invocation)

@@ -116,6 +116,8 @@ class Work(Event):
 
     kind: WorkKind
     device: Device
+    last_paced_loop: int
+    """When the latest finished loop began that both queued work and waited."""
 
 
 @dataclass(eq=False)
@@ -124,8 +126,6 @@ class ClockRead(Event):
     """The work that may still be running."""
     last_wait: int
     """The order of the latest wait for the GPU."""
-    last_paced_loop: int
-    """When the latest finished loop began that both queued work and waited."""
     current_device: Device | None = None
     is_captured: bool = False
     """Whether it is in scripted or compiled code, or in a graph capture."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from torchlint.findings import Site
 from torchlint.flow.events import ClockRead, CudaUse, Interval, Work, WorkKind
 from torchlint.flow.joins import join_devices
-from torchlint.flow.machine import CUDA_START, CURRENT_DEVICE, QUEUE, Machine
+from torchlint.flow.machine import CUDA_START, CURRENT_DEVICE, MAX_QUEUE, PACED_LOOP, QUEUE, Machine
 from torchlint.flow.values import (
     CPU,
     DEVICE,
@@ -24,7 +24,6 @@ from torchlint.flow.values import (
 )
 
 SOME_GPU = Device(is_gpu=True, varies=True, is_certain=False)
-_MAX_QUEUE = 8
 
 
 def start_cuda(m: Machine, site: Site, device: Device | None = None, is_query: bool = False) -> None:
@@ -53,19 +52,19 @@ def queue(m: Machine, site: Site, kind: WorkKind, device: Device | None) -> None
     latest = pending[-1].order if pending else 0
     if latest > m.last_clock_read and (kind is WorkKind.LIGHT or (m.forward and latest > m.forward.order)):
         return
-    work = m.place(Work(site, kind, device))
+    work = m.place(Work(site, kind, device, m.state[PACED_LOOP]))
     if m.forward and is_part_of_forward:
         work.site, work.frame, work.rounds = m.forward.site, m.forward.frame, m.forward.rounds
         work.kind = WorkKind.FORWARD
     if kind is not WorkKind.LIGHT:
         for round_ in work.rounds:
             round_.loop.queues_work = True
-    m.write(m.state, QUEUE, (*pending[-_MAX_QUEUE:], work))
+    m.write(m.state, QUEUE, (*pending[-MAX_QUEUE:], work))
 
 
 def read_clock(m: Machine, site: Site) -> Clock:
     current = m.state.get(CURRENT_DEVICE)
-    read = ClockRead(site, m.state[QUEUE], m.last_wait, m.last_paced_loop, current and device_of(current))
+    read = ClockRead(site, m.state[QUEUE], m.last_wait, current and device_of(current))
     read.is_captured = m.is_captured
     m.last_clock_read = m.emit(read).order
     m.side_effects += 1

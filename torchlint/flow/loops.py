@@ -10,7 +10,7 @@ from torchlint.flow.context import Guard, Loop, Round
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.library import data
-from torchlint.flow.machine import Machine
+from torchlint.flow.machine import PACED_LOOP, Machine
 from torchlint.flow.values import (
     Const,
     Enumerated,
@@ -81,8 +81,13 @@ def repeat(m: Machine, loop: Loop, body: Callable[[], None]) -> None:
         m.is_repeating = True
         walk_round(m, Round(loop), body)
         m.is_repeating = False
-    if loop.waits and loop.queues_work and not m.forward:
-        m.last_paced_loop = start
+    if loop.waits and loop.queues_work and not m.forward and not _is_in_module(m):
+        m.write(m.state, PACED_LOOP, start)
+
+
+def _is_in_module(m: Machine) -> bool:
+    method = m.activation.method_of
+    return method is not None and isinstance(method[1], Instance) and method[1].net is not None
 
 
 def walk_round(m: Machine, round_: Round, body: Callable[[], None]) -> None:

@@ -39,6 +39,8 @@ if TYPE_CHECKING:
 E = TypeVar("E", bound=Event)
 
 GRAD, QUEUE, CUDA_START, CURRENT_DEVICE, DEFAULT_DEVICE = "grad", "queue", "cuda", "current", "default"
+PACED_LOOP = "paced"
+MAX_QUEUE = 8
 _UNSET: Any = object()
 
 
@@ -134,11 +136,10 @@ class Machine:
         self.last_backward = 0
         self.last_clock_read = 0
         self.last_wait = 0
-        self.last_paced_loop = 0
 
     def initial_state(self) -> Store:
         state = Store(0)
-        state.update({GRAD: TRUE, QUEUE: ()})
+        state.update({GRAD: TRUE, QUEUE: (), PACED_LOOP: 0})
         return state
 
     def tick(self) -> int:
@@ -263,6 +264,8 @@ def _join_slot(values: list[Any], default: Any, origin: Origin | None, since: in
         return None
     if len(values) == 1 or isinstance(values[0], Event):
         return values[0]
+    if isinstance(values[0], int):
+        return max(values)
     if isinstance(values[0], tuple):
         return _join_queues(values, since)
     return join(values, default if isinstance(default, Value) else None, origin)
@@ -273,4 +276,4 @@ def _join_queues(queues: list[tuple[Work, ...]], since: int) -> tuple[Work, ...]
     pending = {
         work: None for queue in queues for work in queue if work.order > since or all(work in other for other in queues)
     }
-    return tuple(sorted(pending, key=lambda work: work.order))
+    return tuple(sorted(pending, key=lambda work: work.order))[-MAX_QUEUE:]

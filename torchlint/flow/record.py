@@ -62,10 +62,10 @@ class Run:
             self._stands[root] = not any(key in run.reached for run in self.others.through(root.site.path))
         return self._stands[root]
 
-    def everywhere(self, event: E) -> list[E]:
-        """The standing events of this kind at this place, in all runs."""
+    def everywhere(self, event: E) -> list[tuple[Run, E]]:
+        """The standing events of this kind at this place, each with its run."""
         runs = self.others.through(event.site.path)
-        return [x for run in runs for x in run.events(type(event)) if x.site == event.site and run.stands(x)]
+        return [(run, x) for run in runs for x in run.events(type(event)) if x.site == event.site and run.stands(x)]
 
     def remember(self, derive: Callable[[Run], T]) -> T:
         """`derive(self)`, computed once."""

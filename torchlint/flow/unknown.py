@@ -34,12 +34,22 @@ def call_value(m: Machine, callee: Value, call: Invocation, name: str) -> Value:
         if m.forward:
             is_part = isinstance(callee, Unknown) and not callee.is_from_library
             return forward.run_layer(m, callee, call, device, is_part and any(map(_may_be_tensor, call.values())))
+        if isinstance(callee, Unknown) and _is_called_like_model(callee, call):
+            modules.recognise(callee)
+            return forward.call_module(m, callee, call)
         if DEVICE in callee.attributes:  # what is moved to a device and then called is a module or a loss
             result = tensors.combine(m, call.site, [callee, *call.values()], WorkKind.FORWARD)
             graphs.lend(result.graph)
             return result
     m.run.note_unresolved(name, m)
     return call_anything(m, name, call, is_imported=False, is_function=True)
+
+
+def _is_called_like_model(callee: Unknown, call: Invocation) -> bool:
+    source = callee
+    while isinstance(source.holder, Unknown):
+        source = source.holder
+    return source.is_unpickled and any(map(_may_be_tensor, call.values()))
 
 
 def _may_be_tensor(value: Value) -> bool:

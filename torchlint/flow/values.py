@@ -189,6 +189,7 @@ class Unknown(Object):
     """The object that it was read from."""
     is_from_library = False
     """Whether a call that the tables know to be harmless returned it."""
+    is_unpickled = False
     each_part_since: int | None = None
     """If it stands for each submodule of its holder: the number of guards around that loop."""
 

@@ -55,7 +55,7 @@ def _index() -> tuple[dict[str, set[Trait]], dict[str, list[tuple[str, frozenset
                 else:
                     exact[name].update(row)
     for candidates in patterns.values():
-        candidates.sort(key=lambda candidate: -len(candidate[0]))
+        candidates.sort(key=lambda candidate: -len(re.sub(r"\[.*?\]", "?", candidate[0])))
     return dict(exact), dict(patterns)
 
 

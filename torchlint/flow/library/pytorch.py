@@ -116,6 +116,13 @@ def _parameter(m: Machine, call: Invocation) -> Value:
     return weight
 
 
+@handles("torch.{load,jit.load}")
+def _load(m: Machine, call: Invocation) -> Value:
+    loaded = m.unknown()
+    loaded.is_unpickled = True
+    return loaded
+
+
 @handles("torch.where")
 def _where(m: Machine, call: Invocation) -> None:
     if len(call.values()) == 1:
