@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -109,11 +110,14 @@ def test_users_text_never_acts_on_the_terminal(project, monkeypatch, text):
 def on_a_terminal(project, *arguments):
     pty = pytest.importorskip("pty")
     screen, terminal = pty.openpty()
-    subprocess.run([*COMMAND, *arguments], cwd=project.root, stdout=terminal)
-    shown = os.read(screen, 4096).decode()
+    shown = b""
+    with subprocess.Popen([*COMMAND, *arguments], cwd=project.root, stdout=terminal):
+        os.close(terminal)
+        with suppress(OSError):  # how Linux says that the other end has closed
+            while chunk := os.read(screen, 4096):
+                shown += chunk
     os.close(screen)
-    os.close(terminal)
-    return shown
+    return shown.decode()
 
 
 def test_colour_on_a_terminal_only(project, monkeypatch):
