@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from support.command import COMMAND
 from support.pretend import pretend, replacing
-from support.samples import FAULTY
+from support.samples import EVALUATION, FAULTY
 from torchlint.report import progress
 
 
@@ -132,7 +132,7 @@ def test_colour_on_a_terminal_only(project, monkeypatch):
 
 
 def test_diff_on_a_terminal_is_inert(project):
-    project.write({"a.py": FAULTY + "# \x1b[2J\n"})
+    project.write({"a.py": EVALUATION.replace("def ", "# \x1b[2J\ndef ")})
     shown = on_a_terminal(project, "--diff", "--unsafe-fixes")
     assert r"# \x1b[2J" in shown
 
