@@ -65,7 +65,7 @@ def unseeded_randomness(run: Run) -> Iterator[Finding]:
     generators = " and ".join(generator.value for generator in first_draws)
     first = next(iter(first_draws.values()))
     yield Finding(
-        next(site for _, site in reversed(first.steps()) if site.path == run.path),
+        next(site for _, site in reversed(first.shared_steps(steps[0])) if site.path == run.path),
         f"this training script draws from {generators} without a seed, so no run can be repeated",
         help=f"seed {generators} before the first draw",
         related=[*related, steps[0].site.note("it trains here")],

@@ -68,7 +68,7 @@ def _only_checks_shapes(run: Run, forward: Forward) -> bool:
     if forward.root and forward.root.is_test:
         return True
     is_timed = any(x.opening.order < forward.order < x.closing.order for x in run.events(Interval))
-    is_repeated = any(round_.item is None for round_ in forward.rounds)
+    is_repeated = any(round_.item is None and round_.loop.frame is forward.frame for round_ in forward.rounds)
     return forward.has_made_up_input and not (is_repeated or is_timed or forward.is_read)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from torchlint.findings import Site
 from torchlint.flow.context import Frame
-from torchlint.flow.events import Event, Interval, Work, WorkKind
+from torchlint.flow.events import Interval, Work, WorkKind
 from torchlint.flow.record import Run
 
 
@@ -23,14 +23,33 @@ class Mismeasurement:
 
 def mismeasurements(run: Run) -> Iterator[Mismeasurement]:
     deadlines = {interval.site for interval in run.events(Interval) if interval.is_deadline}
+    steady = _steady_sites(run)
     for interval in run.events(Interval):
         opening, closing = interval.opening, interval.closing
         pending = [work for work in closing.queue if work.order > opening.order and _is_measured(work, interval)]
-        if not pending or interval.site in deadlines:
+        if not pending or interval.site in deadlines or _place(interval) in steady:
             continue
         if run.stands(interval) and not (interval.root and interval.root.is_test):
             work = min(pending, key=lambda work: work.kind is WorkKind.LIGHT)
-            yield Mismeasurement(interval, work, *shared_step(closing, work))
+            yield Mismeasurement(interval, work, *closing.shared_steps(work)[-1])
+
+
+def _place(interval: Interval) -> tuple[Site, ...]:
+    return tuple(site for read in (interval.opening, interval.closing) for _, site in read.steps())
+
+
+def _steady_sites(run: Run) -> set[tuple[Site, ...]]:
+    """The timers in loops that add up to the truth: each round waits for what the last left, and only while timed."""
+    steady = set()
+    previous: dict[tuple[Site, ...], Interval] = {}
+    for interval in run.events(Interval):
+        place, opening = _place(interval), interval.opening
+        last = previous.get(place)
+        is_unbroken = last and opening.rounds and opening.last_sure_wait < last.closing.order < opening.order
+        if is_unbroken and interval.closing.last_wait > opening.order:
+            steady.add(place)
+        previous[place] = interval
+    return steady
 
 
 def _is_measured(work: Work, interval: Interval) -> bool:
@@ -47,10 +66,3 @@ def _is_measured(work: Work, interval: Interval) -> bool:
     if work.kind is WorkKind.LIGHT:
         return not has_waited and work.device.is_certain and work.frame is closing.frame and not opening.queue
     return True
-
-
-def shared_step(event: Event, other: Event) -> tuple[Frame, Site]:
-    """The place that `event` has reached in the innermost frame that both events are under."""
-    theirs = other.frame.chain()
-    steps = event.steps()
-    return next(((frame, site) for frame, site in reversed(steps) if frame in theirs), steps[-1])

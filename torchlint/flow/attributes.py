@@ -107,7 +107,9 @@ def _get_from_object(m: Machine, holder: Object, name: str, node: ir.Node | None
         return _unknown_part(m, holder, name)
     if isinstance(value, Parameter) and m.forward and node:
         forward.use_parameter(m, value, m.site(node))
-    return soften(value) if holder.is_blurred else _settled(m, name, value)
+    if holder.is_blurred and soften(value).origin:
+        return Plain()
+    return _settled(m, name, value)
 
 
 def _settled(m: Machine, name: str, value: Value) -> Value:

@@ -12,6 +12,7 @@ from torchlint.flow import (
     definitions,
     forward,
     functions,
+    gpu,
     graphs,
     instances,
     modules,
@@ -64,6 +65,8 @@ def call(m: Machine, callee: Value, invocation: Invocation, name: str = "") -> V
             return instances.construct(m, callee, invocation)
         case Instance() if callee.cls.find("__call__"):
             return call_method(m, callee, "__call__", invocation)
+        case Instance() if instances.is_autograd_function(callee.cls) and callee.cls.find("forward"):
+            return call_method(m, callee, "forward", invocation)
         case Object() if callee.net:
             return forward.call_module(m, callee, invocation)
         case Foreign():
@@ -120,6 +123,9 @@ def call_method(m: Machine, receiver: Value, name: str, invocation: Invocation) 
             return for_each(m, receiver, lambda option: call_method(m, option, name, invocation))
         case Super(receiver=Instance() as instance) if not instance.cls.find(name, receiver.after):
             return _call_inherited(m, instance, name, invocation)
+        case Class() if name == "apply" and instances.is_autograd_function(receiver):
+            gpu.wait(m)  # it may be any extension's kernel
+            return tensors.combine(m, invocation.site, invocation.values())
         case GradMode() if name in ("__enter__", "__exit__"):
             m.write(m.state, GRAD, receiver.enabled if name == "__enter__" else m.unknown())
             return NONE
@@ -148,7 +154,7 @@ def _call_on_object(m: Machine, receiver: Object, name: str, invocation: Invocat
     stored = receiver.attributes.get(name)
     if stored is not None and not (isinstance(stored, Unknown) and stored.holder and not stored.net):
         return call(m, stored, invocation, name)
-    if isinstance(receiver, Unknown) and not receiver.net and modules.is_evidence(name, invocation):
+    if isinstance(receiver, Unknown) and not receiver.net and modules.is_evidence(receiver, name, invocation):
         modules.recognise(receiver)
     if receiver.net and (result := modules.call_method(m, receiver, name, invocation)):
         if isinstance(receiver, Unknown):

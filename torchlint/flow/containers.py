@@ -58,6 +58,7 @@ def any_item(m: Machine, seq: Seq) -> Value:
 def add_items(m: Machine, seq: Seq, items: list[Value], is_exact: bool = True) -> None:
     """Append. The list stays exact only if this runs once, at least by default."""
     rounds, guards = seq.made_in
+    m.oldest_written = min(m.oldest_written, seq.born)
     since = [guard for guard in m.guards if guard not in guards]
     is_repeated = any(round_.item is None for round_ in m.rounds if round_ not in rounds)
     if not is_exact or is_repeated or not all(guard.is_default for guard in since):

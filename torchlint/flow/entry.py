@@ -94,6 +94,7 @@ class _Roots:
         m.state = m.initial_state()
         m.state.update({GRAD: grad, CUDA_START: self.cuda_start})
         m.forwards, m.guards, m.stop = [], (), None
+        m.outcomes.clear()
         m.last_backward = m.last_clock_read = 0
 
     def _annotated(self, node: ir.Function) -> dict[str, Value]:

@@ -36,6 +36,11 @@ class Event:
         sites = [*(frame.call for frame in frames[1:]), self.site]
         return [(frame, site) for frame, site in zip(frames, sites, strict=True) if site]
 
+    def shared_steps(self, other: Event) -> list[tuple[Frame, Site]]:
+        """Those of the steps whose frames the other event is under too."""
+        theirs = other.frame.chain()
+        return [(frame, site) for frame, site in self.steps() if frame in theirs] or self.steps()[-1:]
+
     def route(self, start: int = 0, stop: int | None = None) -> list[Note]:
         """The calls and imports that lead here, as notes."""
         return [
@@ -125,7 +130,9 @@ class ClockRead(Event):
     queue: tuple[Work, ...]
     """The work that may still be running."""
     last_wait: int
-    """The order of the latest wait for the GPU."""
+    """The order of the latest wait for the GPU, on any path."""
+    last_sure_wait: int
+    """The same, on every path."""
     current_device: Device | None = None
     is_captured: bool = False
     """Whether it is in scripted or compiled code, or in a graph capture."""

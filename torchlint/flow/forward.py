@@ -58,6 +58,9 @@ def call_module(m: Machine, module: Object, call: Invocation, skips_own_forward:
     m.forwards.append(forward)
     result = _run(m, forward, module, call, device, skips_own_forward)
     m.forward = None
+    forward.is_read = False
+    if isinstance(module, Unknown) and call.is_statement:
+        graphs.lose(m, forward.upstream)
     if not forward.layer:
         graphs.mark_read(forward.upstream)
     return _carrying(m, result, forward.upstream | {forward} if forward.layer else forward.upstream, device)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from torchlint.findings import Site
-from torchlint.flow import containers, forward, gpu, graphs, randomness, statements
+from torchlint.flow import containers, forward, gpu, graphs, memo, modules, randomness, statements
 from torchlint.flow.context import Frame
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
@@ -24,7 +24,21 @@ def call(m: Machine, function: Function, invocation: Invocation) -> Value:
     scope = _bind(m, function, invocation)
     if node.is_generator:
         return Generator(function, scope)
-    return _walk(m, function, scope, invocation.site, None)
+    key = memo.call_key(m, function, scope)
+    if key is None:
+        return _walk(m, function, scope, invocation.site, None)
+    outcomes = m.part_outcomes if m.building else m.outcomes
+    if known := outcomes.get(key):
+        if known.waits:
+            gpu.wait(m)
+        return known.result if m.building else modules.clone(known.result, m.time, {})
+    start, effects = m.tick(), m.count_effects()
+    outer_oldest, m.oldest_written = m.oldest_written, start
+    result = _walk(m, function, scope, invocation.site, None)
+    if m.count_effects() == effects and m.oldest_written == start and memo.is_repeatable(m, result):
+        outcomes[key] = memo.Outcome(result if m.building else modules.clone(result, 0, {}), m.last_wait > start)
+    m.oldest_written = min(outer_oldest, m.oldest_written)
+    return result
 
 
 def resume(m: Machine, generator: Generator, site: Site, visit: Callable[[Value], None]) -> None:

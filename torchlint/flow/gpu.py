@@ -7,7 +7,7 @@ from dataclasses import replace
 from torchlint.findings import Site
 from torchlint.flow.events import ClockRead, CudaUse, Interval, Work, WorkKind
 from torchlint.flow.joins import join_devices
-from torchlint.flow.machine import CUDA_START, CURRENT_DEVICE, MAX_QUEUE, PACED_LOOP, QUEUE, Machine
+from torchlint.flow.machine import CUDA_START, CURRENT_DEVICE, MAX_QUEUE, PACED_LOOP, QUEUE, SURE_WAIT, Machine
 from torchlint.flow.values import (
     CPU,
     DEVICE,
@@ -40,6 +40,8 @@ def wait(m: Machine) -> None:
         round_.loop.waits = True
     if m.state[QUEUE]:
         m.write(m.state, QUEUE, ())
+    if m.last_clock_read:
+        m.write(m.state, SURE_WAIT, -m.last_wait)  # negative, so that the earliest survives a join
 
 
 def queue(m: Machine, site: Site, kind: WorkKind, device: Device | None) -> None:
@@ -64,7 +66,7 @@ def queue(m: Machine, site: Site, kind: WorkKind, device: Device | None) -> None
 
 def read_clock(m: Machine, site: Site) -> Clock:
     current = m.state.get(CURRENT_DEVICE)
-    read = ClockRead(site, m.state[QUEUE], m.last_wait, current and device_of(current))
+    read = ClockRead(site, m.state[QUEUE], m.last_wait, -m.state[SURE_WAIT], current and device_of(current))
     read.is_captured = m.is_captured
     m.last_clock_read = m.emit(read).order
     m.side_effects += 1

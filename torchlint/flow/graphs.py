@@ -22,6 +22,8 @@ from torchlint.flow.values import (
     graph_of,
     leaves,
 )
+from torchlint.syntax import ir
+from torchlint.syntax.walk import walk
 
 
 def is_tensor_like(value: Value) -> bool:
@@ -57,11 +59,16 @@ def escape(m: Machine, *values: Value) -> None:
     for value in values:
         for leaf in leaves(value):
             graph = leaf.graph
-            if isinstance(leaf, Function) and leaf.closure.parent:
-                graph = graph_of(*leaf.closure.values())
+            if isinstance(leaf, Function) and leaf.closure.parent and m.forwards:
+                graph = graph_of(*_captured(leaf))
             elif isinstance(leaf, Instance) and not leaf.net:
                 leaf.is_escaped = True
             lose(m, graph)
+
+
+def _captured(function: Function) -> list[Value]:
+    used = {node.id for node in walk(function.node) if isinstance(node, ir.Name)}
+    return [value for name, value in function.closure.items() if name in used]
 
 
 def lose(m: Machine, graph: Graph) -> None:
@@ -97,8 +104,9 @@ def read(m: Machine, *values: Value, only_shows: bool = False) -> None:
             if isinstance(leaf, Clock):
                 leaf.read.is_shown = True
             elif is_tensor_like(leaf):
-                if not only_shows:
-                    mark_read(leaf.graph)
+                graph = leaf.graph or (leaf.history if isinstance(leaf, Tensor) else leaf.graph)
+                # Printing the output of a model that is not in eval mode is a smoke test.
+                mark_read(frozenset(x for x in graph if x.is_training is False) if only_shows and graph else graph)
                 if gpu.device_of(leaf) != CPU:
                     gpu.wait(m)
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from torchlint.flow import attributes, calls, containers, graphs, modules, names
+from torchlint.flow import attributes, calls, containers, graphs, memo, modules, names
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import data
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import Class, Const, Function, Instance, Net, Seq, Value, graph_of
+from torchlint.flow.values import Class, Instance, Net, Seq, graph_of
 from torchlint.knowledge import lookup
 from torchlint.knowledge.traits import Trait
 from torchlint.syntax import ir
@@ -17,8 +17,11 @@ _MAPPING_BASES = frozenset({"builtins.dict", "collections.OrderedDict"})
 def is_module_class(cls: Class) -> bool:
     if any(Trait.MAKES_MODULE in lookup.traits(base) for base in cls.library_bases):
         return True
-    is_autograd_function = "torch.autograd.Function" in cls.library_bases
-    return has_hidden_base(cls) and cls.find("forward") is not None and not is_autograd_function
+    return has_hidden_base(cls) and cls.find("forward") is not None and not is_autograd_function(cls)
+
+
+def is_autograd_function(cls: Class) -> bool:
+    return "torch.autograd.Function" in cls.library_bases
 
 
 def has_hidden_base(cls: Class) -> bool:
@@ -35,7 +38,7 @@ def construct(m: Machine, cls: Class, call: Invocation) -> Instance:
         _initialise(m, instance, call)
         return instance
     # A deep network repeats a few kinds of block, and one of each tells all that we need.
-    key = (cls, *map(_kind_of, call.args), *((name, _kind_of(value)) for name, value in call.keywords.items()))
+    key = (cls, *map(memo.kind_of, call.args), *((name, memo.kind_of(value)) for name, value in call.keywords.items()))
     if m.building and key in m.built_parts:
         return m.built_parts[key]
     instance.net = Net(has_weights=False)
@@ -46,17 +49,8 @@ def construct(m: Machine, cls: Class, call: Invocation) -> Instance:
         m.built_parts[key] = instance
     else:
         m.built_parts.clear()
+        m.part_outcomes.clear()
     return instance
-
-
-def _kind_of(argument: Value) -> object:
-    if isinstance(argument, Const):
-        return argument.value if not isinstance(argument.value, (int, float)) or isinstance(argument.value, bool) else 0
-    if isinstance(argument, Seq):
-        return tuple(_kind_of(item) for item in argument.items if isinstance(item, Instance))
-    if isinstance(argument, Function):
-        return id(argument.node)
-    return argument if isinstance(argument, Class) or getattr(argument, "net", None) else None
 
 
 def _initialise(m: Machine, instance: Instance, call: Invocation) -> None:

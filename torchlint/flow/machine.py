@@ -34,12 +34,13 @@ from torchlint.syntax import ir
 
 if TYPE_CHECKING:
     from torchlint.flow.forward import Summary
+    from torchlint.flow.memo import Outcome
     from torchlint.flow.record import Run
 
 E = TypeVar("E", bound=Event)
 
 GRAD, QUEUE, CUDA_START, CURRENT_DEVICE, DEFAULT_DEVICE = "grad", "queue", "cuda", "current", "default"
-PACED_LOOP = "paced"
+PACED_LOOP, SURE_WAIT = "paced", "waited"
 MAX_QUEUE = 8
 _UNSET: Any = object()
 
@@ -121,6 +122,12 @@ class Machine:
         self.definitions: dict[int, Definition] = {}
         self.seeding_functions: set[str] = set()
         self.walking: dict[tuple[int, int], ir.Function] = {}
+        self.outcomes: dict[object, Outcome] = {}
+        self.part_outcomes: dict[object, Outcome] = {}
+        """The same for calls made while a model is built, which hold only for that model."""
+        self.oldest_written = 0
+        """When the oldest store was made that the innermost remembered call has changed."""
+        self._events = 0
         self.costs: dict[int, int] = {}
 
         self.forward: Forward | None = None
@@ -139,7 +146,7 @@ class Machine:
 
     def initial_state(self) -> Store:
         state = Store(0)
-        state.update({GRAD: TRUE, QUEUE: (), PACED_LOOP: 0})
+        state.update({GRAD: TRUE, QUEUE: (), PACED_LOOP: 0, SURE_WAIT: 0})
         return state
 
     def tick(self) -> int:
@@ -155,8 +162,12 @@ class Machine:
     def place(self, event: E) -> E:
         """Say where and when an event happens."""
         event.order = self.tick()
+        self._events += 1
         event.frame, event.rounds, event.guards, event.root = self.frame, self.rounds, self.guards, self.root
         return event
+
+    def count_effects(self) -> int:
+        return self._events + self.side_effects + len(self.run.cut_short)
 
     def emit(self, event: E) -> E:
         self.run.add(self.place(event))
@@ -181,6 +192,8 @@ class Machine:
         return self.state[GRAD] if self.grad is False else self.unknown()
 
     def write(self, store: Store, key: object, value: object) -> None:
+        if store.born < self.oldest_written and (key is not SURE_WAIT and key is not QUEUE):
+            self.oldest_written = store.born
         if store.born < self._branch_start:
             self._trail.append((store, key, store.get(key, _UNSET)))
         store[key] = value

@@ -12,6 +12,7 @@ from torchlint.flow.values import (
     NONE,
     Const,
     Foreign,
+    Function,
     Generator,
     GradMode,
     Instance,
@@ -21,6 +22,7 @@ from torchlint.flow.values import (
     Value,
     options,
 )
+from torchlint.syntax import ir
 
 CAPTURE = "torch.cuda.graph"
 
@@ -47,6 +49,8 @@ def enter(m: Machine, manager: Value, site: Site, body: Callable[[Value], None])
 
 
 def _leaves_grad_alone(manager: Value) -> bool:
+    if isinstance(manager, Instance) and (enter := manager.cls.find("__enter__")):
+        return isinstance(enter, Function) and all(isinstance(x, ir.Pass) for x in enter.node.body)
     return isinstance(manager, (Plain, Const, Foreign, Tensor)) or (
         isinstance(manager, Unknown) and manager.is_from_library
     )

@@ -87,7 +87,9 @@ def _contents(m: Machine, kind: str, call: Invocation) -> Seq | Mapping:
     return containers.new_seq(m, items, is_exact=call.more_args is None)
 
 
-def is_evidence(method: str, call: Invocation) -> bool:
+def is_evidence(value: Unknown, method: str, call: Invocation) -> bool:
+    if method == "load_state_dict" and value.is_from_library:
+        return False  # so have scalers, schedulers and averagers
     return method in pytorch.MODULE_EVIDENCE and not (method == "eval" and call.values())
 
 
@@ -239,7 +241,11 @@ def _load(m: Machine, module: Object, call: Invocation) -> None:
         return
     for part in tree(module):
         draw = part.net.initialisation if isinstance(part, Object) and part.net else None
-        if draw and all(guard.is_default or guard in draw.guards for guard in m.guards):
+        if (
+            draw
+            and m.last_backward < draw.order
+            and all(guard.is_default or guard in draw.guards for guard in m.guards)
+        ):
             draw.is_overwritten = True
 
 
@@ -250,6 +256,8 @@ def clone(value: Value, born: int, copies: dict[int, Value]) -> Value:
     if not isinstance(value, (Object, Parameter, Seq, Mapping, OneOf)):
         return value
     twin = copies[id(value)] = copy.copy(value)
+    if isinstance(twin, Seq):
+        twin.born = born
 
     def clone_store(store: Store) -> Store:
         result = Store(born)

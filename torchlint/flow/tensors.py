@@ -47,7 +47,7 @@ def view(source: Value) -> Tensor:
     result = Tensor(tensor.graph, tensor.device)
     result.is_mask, result.is_made_up = tensor.is_mask, tensor.is_made_up
     result.is_gradient, result.wants_grad = tensor.is_gradient, tensor.wants_grad
-    result.base = source
+    result.base, result.history = source, tensor.history
     return result
 
 
@@ -63,6 +63,7 @@ def combine(m: Machine, site: Site, operands: list[Value], kind: WorkKind = Work
             result.is_made_up &= value.is_made_up
             result.is_gradient |= value.is_gradient
             result.wants_grad |= value.wants_grad
+            result.history = result.history or value.history
         elif isinstance(value, Object) or any(
             isinstance(leaf, Object) or (isinstance(leaf, Tensor) and not leaf.is_made_up) for leaf in leaves(value)
         ):
@@ -132,7 +133,7 @@ def get_attribute(m: Machine, tensor: Tensor, name: str) -> Value:
         graphs.lose(m, tensor.graph)
     result = view(tensor)
     if name in ("data", "grad"):
-        graphs.mark_read(tensor.graph)
+        result.history = tensor.graph or tensor.history
         result.graph, result.base, result.wants_grad = NO_GRAPH, None, False
         result.is_gradient |= name == "grad"
     return result

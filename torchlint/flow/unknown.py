@@ -25,7 +25,7 @@ from torchlint.flow.values import (
 from torchlint.knowledge import pytorch, standard
 
 # A name is no evidence of a fault, but it is reason enough for doubt.
-_MAY_SEED = re.compile("seed|determin|reproduc|random_state", re.IGNORECASE)
+_MAY_SEED = re.compile("seed|determin|reproduc", re.IGNORECASE)
 
 
 def call_value(m: Machine, callee: Value, call: Invocation, name: str) -> Value:
@@ -82,16 +82,30 @@ def call_method(m: Machine, receiver: Object, name: str, call: Invocation) -> Va
         device = join_devices(gpu.device_of(receiver), gpu.common_device(call.values()))
         return forward.run_layer(m, receiver, call, device, any(map(graphs.is_tensor_like, call.values())))
     graphs.lend(receiver.graph)
-    result = call_anything(m, name, call, is_imported=False, is_function=False)
+    if isinstance(receiver, Unknown) and not receiver.net:
+        _blur(receiver)
+    is_from_library = isinstance(receiver, Unknown) and receiver.is_from_library
+    result = call_anything(m, name, call, is_imported=False, is_function=False, can_seed=not is_from_library)
     result.graph |= receiver.graph
     return result
+
+
+def _blur(settings: Unknown) -> None:
+    """A method that we cannot see may replace whatever we saw stored, as a configuration's `merge` does."""
+    if not settings.is_blurred:
+        settings.is_blurred = True
+        for part in settings.attributes.values():
+            if isinstance(part, Unknown):
+                _blur(part)
 
 
 def _is_tensor_call(receiver: Unknown, name: str) -> bool:
     return bool(receiver.graph) and name not in standard.INERT_METHODS
 
 
-def call_anything(m: Machine, name: str, call: Invocation, *, is_imported: bool, is_function: bool) -> Unknown:
+def call_anything(
+    m: Machine, name: str, call: Invocation, *, is_imported: bool, is_function: bool, can_seed: bool = True
+) -> Unknown:
     values = call.values()
     result = m.unknown(graph_of(*values))
     if device := gpu.common_device([value for value in values if isinstance(value, Tensor)]):
@@ -107,7 +121,7 @@ def call_anything(m: Machine, name: str, call: Invocation, *, is_imported: bool,
 
     is_there_for_effect = call.is_statement and is_function
     may_set_up = is_there_for_effect and not m.rounds and not m.forward
-    if may_set_up or name.rpartition(".")[2] in m.seeding_functions or _mentions_seeding(name, call):
+    if may_set_up or name.rpartition(".")[2] in m.seeding_functions or (can_seed and _mentions_seeding(name, call)):
         randomness.may_seed(m, call.site)
     for value in values:
         for option in options(value):

@@ -109,6 +109,8 @@ class Tensor(Value):
     is_made_up = False
     is_gradient = False
     wants_grad = False
+    history: Graph = NO_GRAPH
+    """The passes that computed it, where `.data` has cut their graphs off."""
     base: Value | None = None
     """What it is a view of."""
 

@@ -90,7 +90,7 @@ TABLE: Table = {
     """,
     (T.RETURNS_ARGUMENT, T.DRAWS_TORCH): "peft.get_peft_model",
     (T.MAKES_MODULE, T.HAS_WEIGHTS): """
-        transformers.{AutoModel*,*Model,*For*,*WithProjection}.from_pretrained
+        transformers.{AutoModel*,*Model,*For[A-Z]*,*WithProjection}.from_pretrained
         diffusers.{*Model,Autoencoder*}.from_pretrained transformers.PreTrainedModel
     """,
     (T.MAKES_MODULE, T.HAS_WEIGHTS, T.DRAWS_TORCH): """
@@ -109,7 +109,8 @@ TABLE: Table = {
     (T.DRAWS_NUMPY, T.IS_HARMLESS): "sklearn.model_selection.train_test_split sklearn.utils.shuffle",
     (T.CALLS_BACK,): "absl.app.run typer.run asyncio.run",
     (T.IS_HARMLESS,): """
-        hydra.main click.* typer.* gin.configurable {transformers,peft,datasets,diffusers,timm,accelerate,ogb,gym,dgl,
+        transformers.DataCollator* hydra.main click.* typer.* gin.configurable
+        {transformers,peft,datasets,diffusers,timm,accelerate,ogb,gym,dgl,
         torch_geometric,torchtext,torchmetrics,omegaconf,easydict,yacs,joblib,dill,safetensors,huggingface_hub,pytest,
         albumentations,numba,lightning,ml_collections,munch,addict,stable_baselines3,evaluate}.*
     """,

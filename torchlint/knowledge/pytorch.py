@@ -20,6 +20,7 @@ ALIASES = {
     "torch.autograd.enable_grad": "torch.enable_grad",
     "torch.autograd.set_grad_enabled": "torch.set_grad_enabled",
     "torch.autograd.variable": "torch.autograd",
+    "torch.autograd.function": "torch.autograd",
     "torch.random": "torch",
     "torch.torch": "torch",
     "torch.cuda.random": "torch.cuda",

@@ -5,7 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from torchlint.flow import attributes, calls, containers, gpu, graphs, imports, loops, modules, operators, tensors
+from torchlint.flow import (
+    attributes,
+    calls,
+    containers,
+    gpu,
+    graphs,
+    imports,
+    loops,
+    modules,
+    names,
+    operators,
+    tensors,
+)
 from torchlint.flow.context import Loop
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
@@ -18,7 +30,9 @@ from torchlint.flow.values import (
     Const,
     Enumerated,
     External,
+    Function,
     Instance,
+    Namespace,
     Object,
     Partial,
     Plain,
@@ -37,6 +51,7 @@ from torchlint.flow.values import (
 )
 
 _MAX_RANGE = 16
+_MAX_CHOICES = 8
 
 
 def _conversion(convert: Callable[..., bool | int | float | str]) -> Handler:
@@ -212,9 +227,22 @@ def _get_attribute(m: Machine, call: Invocation) -> Value:
         return found
     if isinstance(holder, External):
         return attributes.get(m, holder, "?")
+    if isinstance(holder, Namespace) and (members := _choices_in(m, holder)):
+        return join(members)
     result = m.unknown(graph_of(*parts(holder)))
     result.holder = holder if isinstance(holder, Object) else None
     return result
+
+
+def _choices_in(m: Machine, module: Namespace) -> list[Value]:
+    """What a configuration may pick by name from a module: its own classes, or its own functions."""
+    if len(module.scope) > 4 * _MAX_CHOICES:
+        return []
+    members = [names.force(m, value) for name, value in list(module.scope.items()) if not name.startswith("_")]
+    home = module.folder or module.scope.path
+    classes: list[Value] = [x for x in members if isinstance(x, Class) and x.attributes.path.startswith(home)]
+    functions: list[Value] = [x for x in members if isinstance(x, Function) and x.closure.path.startswith(home)]
+    return [] if (classes and functions) or len(classes + functions) > _MAX_CHOICES else classes + functions
 
 
 @handles("builtins.setattr")

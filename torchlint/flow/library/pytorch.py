@@ -147,7 +147,10 @@ def _compile(m: Machine, call: Invocation) -> Value | None:
 @handles(f"{OPTIMIZER}.step")
 def _step(m: Machine, call: Invocation) -> Value:
     closure = call.get(1, "closure")
-    result = calls.call_with(m, closure, call) if isinstance(closure, (Function, Partial)) else NONE
+    result: Value = NONE
+    if isinstance(closure, (Function, Partial)):
+        result = calls.call_with(m, closure, call)
+        gpu.wait(m)  # L-BFGS reads the loss
     m.emit(Step(call.site))
     return result
 
