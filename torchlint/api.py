@@ -1,6 +1,7 @@
 """All that a rule may import."""
 
 from torchlint.evidence.graphs import WastedGraph, wasted_graphs
+from torchlint.evidence.randomness import UnseededScript, unseeded_scripts
 from torchlint.evidence.timing import Mismeasurement, mismeasurements
 from torchlint.findings import Edit, Finding, Fix, Note, Severity, Site
 from torchlint.flow.events import (
@@ -47,10 +48,12 @@ __all__ = [
     "Severity",
     "Site",
     "Step",
+    "UnseededScript",
     "WastedGraph",
     "Work",
     "Wrap",
     "mismeasurements",
     "rule",
+    "unseeded_scripts",
     "wasted_graphs",
 ]

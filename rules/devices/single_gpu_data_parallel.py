@@ -63,5 +63,7 @@ def _single_device(run: Run, wrap: Wrap) -> DeviceList | None:
         return None
     if wrap.is_by_default or (devices is wrap.device_ids and devices.origin is None):
         return devices
+    if any(guard.origin == devices.origin and guard.is_default is False for guard in wrap.guards):
+        return None
     # An option leads here. If the GPU is used without it, it asks for several, and whoever sets it lists them.
     return None if any(use.is_by_default and not use.is_query for use in run.events(CudaUse)) else devices

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from torchlint.api import Draw, Finding, Rng, Run, Seed, Step, rule
+from torchlint.api import Finding, Run, rule, unseeded_scripts
 
 
 @rule("TL401")
@@ -49,24 +49,17 @@ def unseeded_randomness(run: Run) -> Iterator[Finding]:
         optimizer.step()
     ```
     """
-    steps = [step for step in run.events(Step) if step.root is None]
-    first_draws: dict[Rng, Draw] = {}
-    for draw in run.events(Draw):
-        if not draw.is_overwritten and any(not draw.excludes(step) for step in steps):
-            first_draws.setdefault(draw.generator, draw)
-    if not first_draws:
-        return
-    related = []
-    for generator, draw in first_draws.items():
-        related += [*draw.route(1), draw.site.note(f"{draw.purpose} draws from {generator.value}'s generator")]
-        seeds = (seed for seed in run.events(Seed) if generator in seed.generators and seed.root is None)
-        if late := next((seed for seed in seeds if seed.order > draw.order and seed.is_certain), None):
-            related.append(late.site.note(f"{generator.value} is seeded only here"))
-    generators = " and ".join(generator.value for generator in first_draws)
-    first = next(iter(first_draws.values()))
-    yield Finding(
-        next(site for _, site in reversed(first.shared_steps(steps[0])) if site.path == run.path),
-        f"this training script draws from {generators} without a seed, so no run can be repeated",
-        help=f"seed {generators} before the first draw",
-        related=[*related, steps[0].site.note("it trains here")],
-    )
+    for script in unseeded_scripts(run):
+        related = []
+        for draw in script.draws:
+            name = draw.generator.value
+            related += [*draw.route(script.frame.depth + 1), draw.site.note(f"{draw.purpose} draws from {name}")]
+            if late := script.late_seed(draw):
+                related.append(late.site.note(f"{name} is seeded only here"))
+        generators = " and ".join(draw.generator.value for draw in script.draws)
+        yield Finding(
+            script.site,
+            f"this training script draws from {generators} without a seed, so no run can be repeated",
+            help=f"seed {generators} before the first draw",
+            related=[*related, script.step.site.note("it trains here")],
+        )

@@ -82,11 +82,9 @@ def _has_grad_on_for_certain(run: Run, forward: Forward) -> bool:
     if root.may_be_hook:
         return False
     files = run.project.mentioning(root.name)
-    if not files:
-        return forward.is_training is False
-    callers = {other for path in files for other in run.others.through(path)}
+    callers = {other for path in (root.site.path, *files) for other in run.others.through(path)}
     modes = {mode for other in callers for mode in other.unresolved.get(root.name, ())}
-    return modes == {True}
+    return modes == {True} if files else modes <= {True} and forward.is_training is False
 
 
 def _place(run: Run, forward: Forward) -> WastedGraph:

@@ -9,7 +9,7 @@ from torchlint.flow import calls, containers, forward, graphs, modules, names, t
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.library import environment
-from torchlint.flow.machine import Machine
+from torchlint.flow.machine import ENVIRON, Machine
 from torchlint.flow.values import (
     FALSE,
     Class,
@@ -123,6 +123,7 @@ def _unknown_part(m: Machine, holder: Object, key: object) -> Value:
     if part is None:
         part = holder.attributes[key] = Unknown(holder.attributes.born, holder.graph)
         part.holder = holder
+        part.is_from_library = isinstance(holder, Unknown) and holder.is_from_library
     return part
 
 
@@ -189,7 +190,9 @@ def get_item(m: Machine, holder: Value, index: Value, site: Site) -> Value:
             return calls.for_each(m, holder, lambda option: get_item(m, option, index, site))
         case External() if holder.name.endswith(".__dict__"):
             return names.external(f"{holder.name.removesuffix('__dict__')}{getattr(constant(index), 'value', '?')}")
-        case External() if holder.name not in (environment.ENVIRON, "sys.argv"):
+        case External() if holder.name == ENVIRON:
+            return environment.get(m, index)
+        case External() if holder.name != "sys.argv":
             return holder if holder.name.startswith("typing.") else m.unknown()
         case Class():
             return holder
@@ -216,7 +219,7 @@ def set_item(m: Machine, holder: Value, index: Value, value: Value, site: Site) 
                 containers.set_in_seq(m, target, value)
             case Tensor():
                 tensors.assign_into(m, target, index, value)
-            case External(name=environment.ENVIRON):
+            case External() if target.name == ENVIRON:
                 environment.write(m, site, index, value)
             case Instance() if target.cls.find("__setitem__"):
                 calls.call_method(m, target, "__setitem__", Invocation(site, [index, value]))

@@ -28,7 +28,9 @@ from torchlint.flow.values import (
     NONE,
     Class,
     Clock,
+    CommandGroup,
     Const,
+    Decorator,
     External,
     Foreign,
     Function,
@@ -46,7 +48,7 @@ from torchlint.flow.values import (
     Value,
     constant,
 )
-from torchlint.knowledge import pytorch
+from torchlint.knowledge import pytorch, standard
 
 
 def call(m: Machine, callee: Value, invocation: Invocation, name: str = "") -> Value:
@@ -73,6 +75,12 @@ def call(m: Machine, callee: Value, invocation: Invocation, name: str = "") -> V
             return dispatch.call_object(m, callee, invocation)
         case OneOf():
             return for_each(m, callee, lambda option: call(m, option, invocation, name))
+        case CommandGroup():
+            nothing = Invocation(invocation.site)
+            if callee.function:
+                call(m, callee.function, nothing)
+            commands = [command for command in callee.commands if command is not callee]
+            return m.fork([Arm(partial(call, m, command, nothing)) for command in commands or [NONE]])
         case GradMode() | Unknown(is_from_library=True) if _is_one_function(invocation):
             return definitions.decorate(m, callee, invocation.args[0], invocation)
     return unknown.call_value(m, callee, invocation, name)
@@ -126,6 +134,8 @@ def call_method(m: Machine, receiver: Value, name: str, invocation: Invocation) 
         case Class() if name == "apply" and instances.is_autograd_function(receiver):
             gpu.wait(m)  # it may be any extension's kernel
             return tensors.combine(m, invocation.site, invocation.values())
+        case CommandGroup() if name in ("command", "add_command"):
+            return Decorator(receiver.add) if name == "command" else receiver.add(invocation.get(0) or NONE)
         case GradMode() if name in ("__enter__", "__exit__"):
             m.write(m.state, GRAD, receiver.enabled if name == "__enter__" else m.unknown())
             return NONE
@@ -172,7 +182,7 @@ def _call_on_plain(m: Machine, receiver: Value, name: str, invocation: Invocatio
         return unknown.call_method(m, m.unknown(), name, invocation)
     if name in ("append", "extend", "put", "add") and isinstance(receiver, Const):
         graphs.escape(m, *invocation.values())
-    graphs.read(m, *invocation.values(), only_shows=name == "format")
+    graphs.read(m, *invocation.values(), only_shows=name in standard.SHOWING_METHODS)
     if isinstance(receiver, Clock) and name == "timestamp":
         return receiver
     return operators.derived(receiver)

@@ -56,7 +56,7 @@ def truth(value: Value) -> Const | None:
             return value if isinstance(value.value, bool) else Const(bool(value.value), value.origin)
         case Seq() if value.is_exact:
             return Const(bool(value.items), value.origin or (None if value.items else CHANGEABLE))
-        case Function() | Class() | Partial() | Device():
+        case Function() | Class() | Partial() | Device() | GradMode():
             return Const(True)
         case OneOf():
             return _decide_each(value, truth)
@@ -78,6 +78,8 @@ def branch(
     while isinstance(test, ir.UnaryOp) and test.op == "not":
         test, then, otherwise = test.operand, otherwise, then
     subject = observe(m, test)
+    while subject.opposite:
+        subject, then, otherwise = subject.opposite, otherwise, then
     verdict = truth(subject)
     if verdict and verdict.origin is None:
         return then() if verdict.value else otherwise()
@@ -103,6 +105,7 @@ def observe(m: Machine, test: ir.Expr) -> Value:
 def negate(value: Value) -> Value:
     verdict = truth(value)
     result = Const(not verdict.value, verdict.origin) if verdict else Plain()
+    result.opposite = value
     if value.several_when is not None:
         result.several_when = not value.several_when
     return result
@@ -114,7 +117,12 @@ def short_circuit(m: Machine, node: ir.BoolOp) -> Value:
     verdict = truth(left)
     if verdict and verdict.origin is None:
         return left if verdict.value == decides else expressions.evaluate(m, node.right)
+    guards, subject, outcome = m.guards, left, not decides
+    if left.opposite:
+        subject, outcome = left.opposite, decides
+    m.guards += (_guard(subject, outcome, truth(subject)),)
     right = expressions.evaluate(m, node.right)
+    m.guards = guards
     second = truth(right)
     if isinstance(right, Const) and right.value is decides and right.origin is None:
         return right

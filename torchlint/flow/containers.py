@@ -113,9 +113,11 @@ def look_up(m: Machine, mapping: Mapping, key: Value, fallback: Value | None = N
     if known and known.value in mapping.entries:
         found: Value = mapping.entries[known.value]
         if known.origin is None:
-            if mapping.is_exact:
+            if not mapping.rest.items:
                 return found
-            return join([soften(found), *(x for x in mapping.rest.items if graph_of(x))])
+            if soften(found).origin:
+                return Plain()  # a key that we do not know may have been this one
+            return join([found, *(x for x in mapping.rest.items if graph_of(x))])
         if known.origin.option and not graph_of(mapping):
             return soften(found, known.origin)
     is_absent = known is not None and known.origin is None and known.value not in mapping.entries

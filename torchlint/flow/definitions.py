@@ -11,6 +11,7 @@ from torchlint.flow.machine import GRAD, Definition, Machine
 from torchlint.flow.values import (
     Class,
     Const,
+    Decorator,
     External,
     Function,
     GradMode,
@@ -88,6 +89,8 @@ def _decorated_function(m: Machine, node: ir.Function) -> Value:
 def decorate(m: Machine, decorator: Value, target: Value, call: Invocation) -> Value:
     if isinstance(decorator, OneOf):
         return join([decorate(m, option, target, call) for option in decorator.options])
+    if isinstance(decorator, Decorator):
+        return decorator.apply(target)
     if isinstance(target, OneOf):
         return join([decorate(m, decorator, option, replace(call, args=[option])) for option in target.options])
     if isinstance(decorator, (Function, Class, Partial)) or (

@@ -9,6 +9,7 @@ from collections import Counter
 from torchlint.findings import Site
 from torchlint.flow import attributes, calls, expressions, graphs, imports, instances, loops, modules
 from torchlint.flow.context import Frame, Root
+from torchlint.flow.events import Rng
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import CUDA_START, GRAD, Activation, Definition, Machine
 from torchlint.flow.record import Run, Runs
@@ -28,7 +29,7 @@ def walk_file(path: str, others: Runs) -> Run:
     module = others.project.sources.module(path)
     if module is None:
         return run
-    is_script = shapes.is_script(path, module)
+    is_script = shapes.is_script(path, module, others.project.text(path))
     m = Machine(others.project, run, is_lazy=not is_script)
     folder, name = os.path.split(path)
     if is_script and not others.project.resolver.is_package(folder):
@@ -44,6 +45,7 @@ class _Roots:
         self.m = m
         self.grad = m.state[GRAD]
         self.cuda_start = None if is_script else m.state.get(CUDA_START)
+        self.seeds: dict[object, object] = {generator: m.state.get(generator) for generator in Rng}
         self.instances: dict[Class, Instance] = {}
 
     def walk_all(self) -> None:
@@ -92,9 +94,10 @@ class _Roots:
     def _reset(self, grad: Value) -> None:
         m = self.m
         m.state = m.initial_state()
-        m.state.update({GRAD: grad, CUDA_START: self.cuda_start})
+        m.state.update({GRAD: grad, CUDA_START: self.cuda_start, **self.seeds})
         m.forwards, m.guards, m.stop = [], (), None
         m.outcomes.clear()
+        m.is_program = False
         m.last_backward = m.last_clock_read = 0
 
     def _annotated(self, node: ir.Function) -> dict[str, Value]:

@@ -43,7 +43,9 @@ def _arguments(m: Machine, node: ir.Call, is_statement: bool) -> Invocation:
     invocation = Invocation(m.site(node), [], {}, None, None, is_statement, node)
     unplaced: list[Value] = []
     for arg in node.args:
-        if not isinstance(arg, ir.Starred):
+        if isinstance(arg, ir.Comprehension):
+            (unplaced if unplaced else invocation.args).append(_comprehension(m, arg))
+        elif not isinstance(arg, ir.Starred):
             (unplaced if unplaced else invocation.args).append(evaluate(m, arg))
         elif (items := containers.to_seq(m, evaluate(m, arg.value))).is_exact and not unplaced:
             invocation.args += items.items
@@ -112,6 +114,12 @@ def _dict(m: Machine, node: ir.Dict) -> Value:
         else:
             containers.put(m, mapping, evaluate(m, key), evaluate(m, value))
     return mapping
+
+
+def _maybe_later(m: Machine, node: ir.Comprehension) -> Value:
+    """A generator runs when it is consumed, in the grad mode of that time."""
+    with m.grad_mode(m.doubt_grad() if node.kind == "generator" else None):
+        return _comprehension(m, node)
 
 
 def _comprehension(m: Machine, node: ir.Comprehension) -> Value:
@@ -184,7 +192,7 @@ _EVALUATORS: dict[type, Callable[[Machine, Any], Value]] = {
     ir.IfExp: _if_else,
     ir.Display: _display,
     ir.Dict: _dict,
-    ir.Comprehension: _comprehension,
+    ir.Comprehension: _maybe_later,
     ir.Await: lambda m, node: evaluate(m, node.value),
     ir.Yield: _yield,
     ir.Walrus: _walrus,

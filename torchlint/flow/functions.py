@@ -21,6 +21,7 @@ def call(m: Machine, function: Function, invocation: Invocation) -> Value:
     node = function.node
     if not (m.root and m.root.site.start == node.start and m.root.site.path == function.closure.path):
         m.run.reached.add((function.closure.path, node.start))
+    start = m.tick()
     scope = _bind(m, function, invocation)
     if node.is_generator:
         return Generator(function, scope)
@@ -32,7 +33,7 @@ def call(m: Machine, function: Function, invocation: Invocation) -> Value:
         if known.waits:
             gpu.wait(m)
         return known.result if m.building else modules.clone(known.result, m.time, {})
-    start, effects = m.tick(), m.count_effects()
+    effects = m.count_effects()
     outer_oldest, m.oldest_written = m.oldest_written, start
     result = _walk(m, function, scope, invocation.site, None)
     if m.count_effects() == effects and m.oldest_written == start and memo.is_repeatable(m, result):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from torchlint.findings import Site
 from torchlint.flow.events import ClockRead, CudaUse, Interval, Work, WorkKind
 from torchlint.flow.joins import join_devices
-from torchlint.flow.machine import CUDA_START, CURRENT_DEVICE, MAX_QUEUE, PACED_LOOP, QUEUE, SURE_WAIT, Machine
+from torchlint.flow.machine import CUDA_START, CURRENT_DEVICE, ENVIRON, MAX_QUEUE, PACED_LOOP, QUEUE, SURE_WAIT, Machine
 from torchlint.flow.values import (
     CPU,
     DEVICE,
@@ -21,6 +21,7 @@ from torchlint.flow.values import (
     Tensor,
     Value,
     leaves,
+    text_of,
 )
 
 SOME_GPU = Device(is_gpu=True, varies=True, is_certain=False)
@@ -46,6 +47,8 @@ def wait(m: Machine) -> None:
 
 def queue(m: Machine, site: Site, kind: WorkKind, device: Device | None) -> None:
     if not (device and device.is_gpu):
+        return
+    if m.timely_writes and text_of(m.state.get((ENVIRON, "CUDA_LAUNCH_BLOCKING"))) == "1":
         return
     pending: tuple[Work, ...] = m.state[QUEUE]
     is_part_of_forward = m.forward is not None and m.forward.order > m.last_clock_read

@@ -47,6 +47,7 @@ def differentiate(m: Machine, site: Site, outputs: Value) -> None:
         forward.top.is_differentiated = True
     m.last_backward = m.emit(Backward(site)).order
     m.side_effects += 1
+    gpu.start_cuda(m, site, is_query=True)  # the engine looks for devices, even for tensors on the CPU
     gpu.queue(m, site, WorkKind.BACKWARD, gpu.common_device([outputs]))
 
 
@@ -102,7 +103,7 @@ def read(m: Machine, *values: Value, only_shows: bool = False) -> None:
             continue
         for leaf in leaves(value, 2):
             if isinstance(leaf, Clock):
-                leaf.read.is_shown = True
+                leaf.read.is_shown |= only_shows
             elif is_tensor_like(leaf):
                 graph = leaf.graph or (leaf.history if isinstance(leaf, Tensor) else leaf.graph)
                 # Printing the output of a model that is not in eval mode is a smoke test.

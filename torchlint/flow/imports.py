@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from torchlint.findings import Site
-from torchlint.flow import attributes, definitions, names, statements
+from torchlint.flow import attributes, definitions, gpu, names, statements
 from torchlint.flow.context import Frame
 from torchlint.flow.machine import Activation, Machine
 from torchlint.flow.values import Const, Namespace, Scope, Seq, Value, text_of
-from torchlint.knowledge import lookup
+from torchlint.knowledge import ecosystem, lookup
 from torchlint.program.resolver import Location
 from torchlint.syntax import ir
 
@@ -62,6 +62,8 @@ def import_chain(m: Machine, dotted: str, members: Sequence[str], site: Site) ->
         base = m.project.resolver.find_base(parts, members, m.frame.path, m.search_path, is_library)
     if base is not None:
         return _descend(m, Namespace(Scope(0, base, None), "", base), parts, site)
+    if parts[0] in ecosystem.START_CUDA_ON_IMPORT:
+        gpu.start_cuda(m, site, is_query=True)
     chain: list[Value] = []
     name = ""
     for part in parts:

@@ -7,7 +7,7 @@ from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import data
 from torchlint.flow.machine import Machine
 from torchlint.flow.values import Class, Instance, Net, Seq, graph_of
-from torchlint.knowledge import lookup
+from torchlint.knowledge import lookup, pytorch
 from torchlint.knowledge.traits import Trait
 from torchlint.syntax import ir
 
@@ -15,7 +15,7 @@ _MAPPING_BASES = frozenset({"builtins.dict", "collections.OrderedDict"})
 
 
 def is_module_class(cls: Class) -> bool:
-    if any(Trait.MAKES_MODULE in lookup.traits(base) for base in cls.library_bases):
+    if any(Trait.MAKES_MODULE in lookup.traits(base) or base in pytorch.WRAPPERS for base in cls.library_bases):
         return True
     return has_hidden_base(cls) and cls.find("forward") is not None and not is_autograd_function(cls)
 
@@ -85,7 +85,9 @@ def initialise_bases(m: Machine, instance: Instance, call: Invocation) -> None:
     """Do what the constructors of the bases outside the project do."""
     for base in instance.cls.library_bases:
         traits = lookup.traits(base)
-        if Trait.MAKES_MODULE in traits:
+        if base in pytorch.WRAPPERS:
+            _initialise_wrapper(m, instance, base, call)
+        elif Trait.MAKES_MODULE in traits:
             modules.initialise(m, instance, base, call)
         elif Trait.MAKES_LOADER in traits:
             data.initialise_loader(instance, call)
@@ -99,3 +101,10 @@ def initialise_bases(m: Machine, instance: Instance, call: Invocation) -> None:
                 instance.net.has_weights = True
             graphs.escape(m, *call.values())
             instance.graph |= graph_of(*call.values())
+
+
+def _initialise_wrapper(m: Machine, instance: Instance, base: str, call: Invocation) -> None:
+    instance.attributes["module"] = module = call.get(0, "module") or m.unknown()
+    instance.contents = Seq([module])
+    if not any(map(instance.cls.find, ("forward", "scatter", "gather"))):  # else it is there for more than speed
+        calls.call(m, names.external(base), call)

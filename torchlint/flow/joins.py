@@ -10,7 +10,6 @@ from torchlint.flow.values import (
     Clock,
     Const,
     Device,
-    External,
     OneOf,
     Origin,
     Parameter,
@@ -25,31 +24,38 @@ from torchlint.flow.values import (
 
 MAX_OPTIONS = 32
 _MAX_CONSTANTS = 6
+_MAX_UNKNOWNS = 3
 
 
 def join(values: Iterable[Value], default: Value | None = None, origin: Origin | None = None) -> Value:
     """A value that stands for any of `values`. `default` is the one on the path taken when nothing is set."""
     distinct: list[Value] = []
-    for value in values:
-        for option in options(value):
-            for index, known in enumerate(distinct):
-                merged = known if known is option else _merge(known, option)
-                if merged is not None:
+    mergeable: list[int] = []
+    for option in {id(option): option for value in values for option in options(value)}.values():
+        if _can_merge(option):
+            for index in mergeable:
+                if merged := _merge(distinct[index], option):
                     distinct[index] = merged
                     break
             else:
+                mergeable.append(len(distinct))
                 distinct.append(option)
+        else:
+            distinct.append(option)
     if len(distinct) <= 1:
         return distinct[0] if distinct else NONE
     if sum(isinstance(x, Const) for x in distinct) > _MAX_CONSTANTS:
         distinct = [*(x for x in distinct if not isinstance(x, Const)), Plain()]
     if len(distinct) > MAX_OPTIONS:
         return Unknown(0, graph_of(*distinct))
+    if sum(isinstance(x, Unknown) and not x.net for x in distinct) > _MAX_UNKNOWNS:
+        vague = [x for x in distinct if isinstance(x, Unknown) and not x.net]
+        distinct = [*(x for x in distinct if x not in vague), Unknown(0, graph_of(*vague))]
     if any(type(x) is Tensor for x in distinct):
         # A total that starts at 0 or None is a tensor wherever it matters.
         distinct = [x for x in distinct if not isinstance(x, Const)]
-        if len(distinct) == 1:
-            return distinct[0]
+    if len(distinct) == 1:
+        return distinct[0]
     if isinstance(default, OneOf):
         origin, default = origin or default.origin, default.default
     return OneOf(tuple(distinct), default, origin or CHANGEABLE)
@@ -62,6 +68,12 @@ def join_devices(a: Device | None, b: Device | None) -> Device | None:
     if b and b.is_gpu:
         return b
     return a and b
+
+
+def _can_merge(value: Value) -> bool:
+    if type(value) is Unknown:
+        return not value.net and (bool(value.graph) or _is_bare(value))
+    return type(value) in (Const, Tensor, Plain, Clock, Seq)
 
 
 def _merge(a: Value, b: Value) -> Value | None:
@@ -80,8 +92,6 @@ def _merge(a: Value, b: Value) -> Value | None:
             return b if b.prefix or b.several_when is not None else a
         case Unknown(), Unknown() if _is_bare(a) and _is_bare(b):
             return a if b.graph <= a.graph else Unknown(a.attributes.born, a.graph | b.graph)
-        case External(), External():
-            return a if a.name == b.name else None
         case Seq(), Seq() if not any(isinstance(item, Const) for item in (*a.items[:1], *b.items[:1])):
             if a.is_exact and b.is_exact and len(a.items) == len(b.items) > 1:
                 pairs = zip(a.items, b.items, strict=True)
@@ -109,4 +119,4 @@ def _merge_tensors(a: Tensor, b: Value) -> Value | None:
 
 
 def _is_bare(value: Unknown) -> bool:
-    return not (value.net or value.attributes or value.holder)
+    return not (value.net or value.attributes or value.holder or value.is_unpickled)

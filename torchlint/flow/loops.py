@@ -81,7 +81,8 @@ def repeat(m: Machine, loop: Loop, body: Callable[[], None]) -> None:
         m.is_repeating = True
         walk_round(m, Round(loop), body)
         m.is_repeating = False
-    if loop.waits and loop.queues_work and not m.forward and not _is_in_module(m):
+    is_long = loop.may_block or m.last_backward > start
+    if is_long and loop.waits and loop.queues_work and not m.forward and not _is_in_module(m):
         m.write(m.state, PACED_LOOP, start)
 
 

@@ -41,6 +41,7 @@ E = TypeVar("E", bound=Event)
 
 GRAD, QUEUE, CUDA_START, CURRENT_DEVICE, DEFAULT_DEVICE = "grad", "queue", "cuda", "current", "default"
 PACED_LOOP, SURE_WAIT = "paced", "waited"
+ENVIRON = "os.environ"
 MAX_QUEUE = 8
 _UNSET: Any = object()
 
@@ -107,6 +108,8 @@ class Machine:
         self.stop: Stop | None = None
         self.is_repeating = False
         """Whether this is the second round of some loop."""
+        self.is_program = True
+        """Whether the walk began where a process does: at the top level, or in a function that reads its options."""
         self.is_in_worker = False
         self.is_in_child = False
         self.is_captured = False
@@ -159,11 +162,14 @@ class Machine:
     def unknown(self, graph: Graph = NO_GRAPH) -> Unknown:
         return Unknown(self.time, graph)
 
-    def place(self, event: E) -> E:
-        """Say where and when an event happens."""
+    def locate(self, event: Event) -> None:
+        """Say where and when an event happens, or would."""
         event.order = self.tick()
-        self._events += 1
         event.frame, event.rounds, event.guards, event.root = self.frame, self.rounds, self.guards, self.root
+
+    def place(self, event: E) -> E:
+        self.locate(event)
+        self._events += 1
         return event
 
     def count_effects(self) -> int:

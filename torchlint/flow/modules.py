@@ -202,6 +202,8 @@ def call_method(m: Machine, module: Object, name: str, call: Invocation) -> Valu
                 m, _each_weight(m, module), FALSE if name == "freeze" else call.get(0, "requires_grad") or TRUE
             )
         case "parameters" | "children" | "modules" | "named_parameters" | "named_children" | "named_modules":
+            if name.endswith("parameters"):
+                randomness.confirm_model(m, module)
             item = _each_weight(m, module) if name.endswith("parameters") else _each_part(m, module)
             return Seq([Seq([Plain(), item]) if name.startswith("named") else item], is_exact=False)
         case "load_state_dict":
@@ -237,6 +239,8 @@ def _register(m: Machine, module: Object, call: Invocation) -> None:
 
 def _load(m: Machine, module: Object, call: Invocation) -> None:
     """Weights that are always loaded, and whole, do not depend on how they were initialised."""
+    if isinstance(module, Unknown) and all(guard.is_default for guard in m.guards):
+        module.initialisation = None
     if not _is_not_off(call.get(1, "strict")):
         return
     for part in tree(module):

@@ -6,7 +6,7 @@ from torchlint.findings import Site
 from torchlint.flow.events import Draw, Rng, Seed
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import Clock, Const, Value, constant, options
+from torchlint.flow.values import Clock, Const, Unknown, Value, constant, options
 from torchlint.knowledge.traits import Trait
 
 _SEEDS = {
@@ -44,7 +44,7 @@ def draw(m: Machine, site: Site, generator: Rng, purpose: str) -> Draw | None:
     """Record a draw, if its generator is unseeded."""
     if m.is_in_worker:
         generator = Rng.TORCH  # a loader seeds all its workers' generators from torch's
-    if m.root or m.state.get(generator):
+    if not m.is_program or m.state.get(generator):
         return None
     net = m.building[-1].net if m.building and generator is Rng.TORCH else None
     if net and net.initialisation:
@@ -53,6 +53,22 @@ def draw(m: Machine, site: Site, generator: Rng, purpose: str) -> Draw | None:
     if net:
         net.initialisation = event
     return event
+
+
+def note_factory(m: Machine, site: Site, product: Unknown) -> None:
+    """Remember that a factory which we cannot follow ran before torch was seeded."""
+    if m.is_program and not m.state.get(Rng.TORCH) and not m.rounds and not m.building:
+        product.initialisation = Draw(site, Rng.TORCH, "initialising weights")
+        m.locate(product.initialisation)
+
+
+def confirm_model(m: Machine, product: Value) -> None:
+    """What such a factory made is trained. Unless the project seeds somewhere, its weights were left to chance."""
+    if isinstance(product, Unknown) and product.net and (draw := product.initialisation):
+        product.initialisation = None
+        if not any(map(m.project.mentioning, ("manual_seed", "seed_everything", "set_seed"))):
+            product.net.initialisation = draw
+            m.run.add(draw)
 
 
 def may_seed(m: Machine, site: Site) -> None:

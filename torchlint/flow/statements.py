@@ -8,6 +8,7 @@ from typing import Any
 
 from torchlint.flow import (
     attributes,
+    calls,
     conditions,
     containers,
     definitions,
@@ -20,8 +21,9 @@ from torchlint.flow import (
     tensors,
 )
 from torchlint.flow.context import Guard, Loop
+from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Arm, Machine, Stop
-from torchlint.flow.values import NONE, Clock, Const, Plain, Seq, Value
+from torchlint.flow.values import NONE, Clock, Const, External, Plain, Seq, Value
 from torchlint.syntax import ir
 
 
@@ -103,6 +105,14 @@ def _assert(m: Machine, node: ir.Assert) -> None:
     subject = conditions.observe(m, node.test)
     if subject.several_when:
         m.guards += (Guard(subject, True, None, implies_several=True),)
+
+
+def _delete(m: Machine, node: ir.Delete) -> None:
+    for target in node.targets:
+        if isinstance(target, ir.Subscript):
+            key = Invocation(m.site(target), [expressions.evaluate(m, target.index)])
+            if isinstance(holder := expressions.evaluate(m, target.value), (External, Seq)):
+                calls.call_method(m, holder, "pop", key)
 
 
 def _if(m: Machine, node: ir.If) -> None:
@@ -212,7 +222,7 @@ _EXECUTORS: dict[type, Callable[[Machine, Any], object]] = {
     ir.Break: _stop(Stop.LOOP),
     ir.Continue: _stop(Stop.LOOP),
     ir.Pass: lambda m, node: None,
-    ir.Delete: lambda m, node: None,
+    ir.Delete: _delete,
     ir.Assert: _assert,
     ir.Declare: lambda m, node: names.declare(m, node),
     ir.Import: lambda m, node: imports.import_modules(m, node),

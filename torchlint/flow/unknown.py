@@ -32,7 +32,8 @@ def call_value(m: Machine, callee: Value, call: Invocation, name: str) -> Value:
     if isinstance(callee, Object):
         device = join_devices(gpu.device_of(callee), gpu.common_device(call.values()))
         if m.forward:
-            is_part = isinstance(callee, Unknown) and not callee.is_from_library
+            # Only a module that is switched between modes is known to be a model, and no loss.
+            is_part = isinstance(callee, Unknown) and m.forward.is_training is not None
             return forward.run_layer(m, callee, call, device, is_part and any(map(_may_be_tensor, call.values())))
         if isinstance(callee, Unknown) and _is_called_like_model(callee, call):
             modules.recognise(callee)
@@ -42,7 +43,9 @@ def call_value(m: Machine, callee: Value, call: Invocation, name: str) -> Value:
             graphs.lend(result.graph)
             return result
     m.run.note_unresolved(name, m)
-    return call_anything(m, name, call, is_imported=False, is_function=True)
+    product = call_anything(m, name, call, is_imported=False, is_function=True)
+    randomness.note_factory(m, call.site, product)
+    return product
 
 
 def _is_called_like_model(callee: Unknown, call: Invocation) -> bool:
@@ -135,8 +138,9 @@ def call_anything(
 
 
 def _mentions_seeding(name: str, call: Invocation) -> bool:
-    given = (value.origin.option or "" for value in call.values() if value.origin)
-    return any(map(_MAY_SEED.search, (name, *call.keywords, *given)))
+    given = (value.origin.option or "" for value in call.args if value.origin)
+    spelled = (keyword.name or "" for keyword in call.node.keywords) if call.node else ()
+    return any(map(_MAY_SEED.search, (name, *spelled, *given)))
 
 
 def call_back(m: Machine, callback: Value, call: Invocation) -> None:

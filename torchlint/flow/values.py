@@ -60,6 +60,8 @@ class Value:
     origin: Origin | None = None
     several_when: bool | None = None
     """For the result of a test: the outcome that shows a count to be above one."""
+    opposite: Value | None = None
+    """For the result of `not`: its operand."""
 
 
 class Const(Value):
@@ -192,6 +194,8 @@ class Unknown(Object):
     is_from_library = False
     """Whether a call that the tables know to be harmless returned it."""
     is_unpickled = False
+    initialisation: Draw | None = None
+    """The draw that made it, should it turn out to be a new model that is trained."""
     each_part_since: int | None = None
     """If it stands for each submodule of its holder: the number of guards around that loop."""
 
@@ -298,6 +302,25 @@ class GradMode(Value):
     enabled: Value
     previous: Value | None = None
     """For `set_grad_enabled`, which acts as soon as it is called: the mode that it replaced."""
+
+
+@dataclass(eq=False)
+class Decorator(Value):
+    """A library's decorator whose effect we know."""
+
+    apply: Callable[[Value], Value]
+
+
+@dataclass(eq=False)
+class CommandGroup(Value):
+    """A command line that runs its own function, and then one of its commands."""
+
+    function: Value | None
+    commands: list[Value] = field(default_factory=list)
+
+    def add(self, command: Value) -> Value:
+        self.commands.append(command)
+        return command
 
 
 @dataclass(eq=False)

@@ -54,6 +54,8 @@ HOOKS: dict[str, dict[str, bool]] = {
 }
 """The methods that a framework calls on its subclasses, in order, and whether grad is on in each."""
 
+START_CUDA_ON_IMPORT = frozenset({"bitsandbytes"})
+
 FORWARD_METHODS = frozenset(
     {
         *("forward", "forward_features", "features", "encode_image", "encode_text", "get_image_features"),

@@ -72,6 +72,7 @@ INERT_MODULE_METHODS = CONVERTING_METHODS | {
     *("save_pretrained", "resize_token_embeddings", "gradient_checkpointing_enable", "merge_and_unload"),
 }
 
+WRAPPERS = frozenset({"torch.nn.DataParallel", "torch.nn.DistributedDataParallel"})
 COMPILERS = frozenset({"torch.compile", "torch.jit.script", "torch.jit.script_method"})
 
 FAST_PATH_WITHOUT_GRAD = "torch.nn.Transformer"

@@ -22,9 +22,12 @@ INERT_METHODS = frozenset(
 )
 """Methods that, on an unknown value, are taken for those of a string, a container, an array or an optimizer."""
 
+SHOWING_METHODS = frozenset({"format", "info", "debug", "warning"})
+SHOWING_FUNCTIONS = frozenset({"builtins.print", "builtins.str", "logging.info", "logging.debug", "logging.warning"})
+
 TABLE: Table = {
     (T.READS_CLOCK,): """
-        time.{time,perf_counter,monotonic,time_ns,perf_counter_ns,monotonic_ns} timeit.default_timer
+        time.{time,clock,perf_counter,monotonic,time_ns,perf_counter_ns,monotonic_ns} timeit.default_timer
         datetime.datetime.{now,utcnow,today} cv2.getTickCount
     """,
     (T.WAITS, T.RETURNS_PLAIN): "time.sleep builtins.input",

@@ -87,7 +87,7 @@ class Resolver:
         location: Location | None = Location(None, folder)
         for part in parts:
             location = self.locate(location.folder, part) if location and location.folder else None
-        if location is None or (location.file == importer and len(parts) == 1):
+        if location is None or (location == (importer, None) and len(parts) == 1):
             return False
         if location.file or location.folder is None:
             return True

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
 from torchlint.syntax import ir
 
+_COMMAND_LINE = re.compile(r"\.parse_args\(|Fire\(")
 
-def is_script(path: str, module: ir.Module) -> bool:
-    """Whether the top level does work, rather than only define things."""
-    return os.path.basename(path) != "__init__.py" and _does_work(module.body)
+
+def is_script(path: str, module: ir.Module, text: str) -> bool:
+    """Whether the top level does work, rather than only define things, or the file reads the command line."""
+    return os.path.basename(path) != "__init__.py" and (_does_work(module.body) or bool(_COMMAND_LINE.search(text)))
 
 
 def is_test_file(path: str) -> bool:

@@ -89,6 +89,7 @@ def _set_defaults(m: Machine, call: Invocation) -> Value:
 @handles(f"{_PARSER}.parse_args")
 def _parse(m: Machine, call: Invocation) -> Value:
     parser = call.args[0]
+    m.is_program |= not m.is_lazy
     parsed = Foreign(m.time, "argparse.Namespace")
     if isinstance(parser, Object):
         parsed.attributes.update((key[0], value) for key, value in parser.attributes.items() if isinstance(key, tuple))
@@ -134,7 +135,7 @@ def from_command_line(m: Machine, cls: Value, call: Invocation) -> Value:
 @handles("dataclasses.field")
 def _field(m: Machine, call: Invocation) -> Value:
     if factory := call.keywords.get("default_factory"):
-        return calls.call_with(m, factory, call)
+        return names.put_off(m, lambda: calls.call_with(m, factory, call))
     return call.keywords.get("default") or m.unknown()
 
 

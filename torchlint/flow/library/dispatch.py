@@ -30,7 +30,7 @@ from torchlint.flow.values import (
     graph_of,
     options,
 )
-from torchlint.knowledge import lookup
+from torchlint.knowledge import lookup, standard
 from torchlint.knowledge.traits import Trait
 
 OPTIMIZER = "torch.optim.Optimizer"
@@ -134,7 +134,7 @@ def _result(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -
         return result
     if Trait.RETURNS_PLAIN in traits:
         if Trait.IGNORES_VALUES not in traits:
-            graphs.read(m, *values, only_shows=name == "builtins.print")
+            graphs.read(m, *values, only_shows=name in standard.SHOWING_FUNCTIONS)
         return operators.derived(*values)
     if Trait.RETURNS_NEW_TENSOR in traits:
         return _new_tensor(m, name, traits, call)

@@ -8,10 +8,9 @@ from torchlint.findings import Site
 from torchlint.flow.events import DeviceList, EnvWrite
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library.handlers import handles
-from torchlint.flow.machine import CUDA_START, Machine
+from torchlint.flow.machine import CUDA_START, ENVIRON, Machine
 from torchlint.flow.values import NONE, Const, Mapping, Plain, Value, constant, soften, text_of
 
-ENVIRON = "os.environ"
 VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 
 
@@ -24,12 +23,31 @@ def write(m: Machine, site: Site, key: Value, value: Value) -> None:
     start = m.state.get(CUDA_START)
     is_same = before is value or (text_of(before) is not None and text_of(before) == text_of(value))
     in_time = m.timely_writes.setdefault(variable, [])
-    m.emit(EnvWrite(site, variable, start, repeats=is_same or site in in_time))
+    m.emit(EnvWrite(site, variable, start, repeats=is_same or (site in in_time and text_of(value) is None)))
     if start is None:
         in_time.append(site)
         m.write(m.state, slot, value)
-    elif not is_same:
-        m.write(m.state, slot, before if text_of(before) else Plain())
+
+
+def get(m: Machine, key: Value) -> Value:
+    """A variable's value. It is the same unknown each time, so that we can tell when it is only put back."""
+    variable = text_of(key)
+    value: Value = m.state.setdefault((ENVIRON, variable), Plain()) if variable else Plain()
+    return value if isinstance(value, Plain) else Plain()
+
+
+@handles("os.environ.get os.getenv")
+def _get(m: Machine, call: Invocation) -> Value:
+    return get(m, call.get(0, "key") or NONE)
+
+
+@handles("os.environ.pop os.unsetenv")
+def _remove(m: Machine, call: Invocation) -> Value:
+    key = call.get(0) or NONE
+    value = get(m, key)
+    if m.state.get(CUDA_START) is None:
+        m.write(m.state, (ENVIRON, text_of(key)), value)
+    return value
 
 
 def read(m: Machine, variable: str) -> Const | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from torchlint.flow import calls, containers, graphs, loops
+from torchlint.flow import calls, containers, graphs, loops, modules, randomness, unknown
 from torchlint.flow.events import ProcessLaunch, Step
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library.arguments import from_command_line
@@ -13,8 +13,11 @@ from torchlint.flow.library.handlers import handles
 from torchlint.flow.machine import CUDA_START, QUEUE, Arm, Machine
 from torchlint.flow.values import (
     NONE,
+    TRUE,
     Class,
+    CommandGroup,
     Const,
+    Decorator,
     Function,
     Instance,
     Mapping,
@@ -23,9 +26,11 @@ from torchlint.flow.values import (
     Plain,
     Seq,
     Tensor,
+    Unknown,
     Value,
     options,
     soften,
+    text_of,
 )
 from torchlint.knowledge import ecosystem
 
@@ -76,6 +81,7 @@ def _fire(m: Machine, call: Invocation) -> Value | None:
         defaults = {name: soften(value, Origin(f"--{name}", site)) for name, value in command.defaults.items()}
         return calls.call(m, replace(command, defaults=defaults), Invocation(call.site))
 
+    m.is_program |= not m.is_lazy
     given = call.get(0, "component") or NONE
     commands = list(given.entries.values()) if isinstance(given, Mapping) else [given]
     return m.fork([Arm(partial(run, command)) for command in commands or [NONE]])
@@ -84,6 +90,9 @@ def _fire(m: Machine, call: Invocation) -> Value | None:
 @handles("lightning.Trainer.fit")
 def _fit(m: Machine, call: Invocation) -> Value:
     given = call.without_first().values()
+    if given and isinstance(given[0], Unknown):
+        modules.recognise(given[0])
+        randomness.confirm_model(m, given[0])
     for value in reversed(given):  # the data comes before the model that uses it
         for option in options(value):
             if isinstance(option, Instance) and any(base in ecosystem.HOOKS for base in option.cls.library_bases):
@@ -127,3 +136,45 @@ def _apex_initialize(m: Machine, call: Invocation) -> Value:
 @handles("apex.amp.scale_loss")
 def _apex_scale(m: Machine, call: Invocation) -> Value:
     return call.get(0) or NONE
+
+
+@handles("hydra.utils.instantiate")
+def _instantiate(m: Machine, call: Invocation) -> Value:
+    return unknown.call_value(m, Plain(), call, "")
+
+
+@handles("threading.Thread")
+def _thread(m: Machine, call: Invocation) -> Value:
+    """Grad mode belongs to a thread, and is on in a new one."""
+    given = containers.to_seq(m, call.get(3, "args") or Seq([]))
+    if not given.is_exact or "kwargs" in call.keywords:
+        return unknown.call_anything(m, "", call, is_imported=True, is_function=False)
+    with m.grad_mode(TRUE):
+        m.fork([Arm(partial(calls.call, m, call.get(1, "target") or NONE, Invocation(call.site, given.items)))])
+    return Plain()
+
+
+@handles("typer.Typer")
+def _typer(m: Machine, call: Invocation) -> Value:
+    return CommandGroup(None)
+
+
+@handles("click.group")
+def _click_group(m: Machine, call: Invocation) -> Value:
+    return Decorator(CommandGroup)
+
+
+@handles("click.option")
+def _click_option(m: Machine, call: Invocation) -> Value | None:
+    flag = next((text for text in map(text_of, call.args) if text and text.startswith("--")), None)
+    default = call.keywords.get("default")
+    if flag is None or default is None:
+        return None
+
+    def give_default(command: Value) -> Value:
+        if not isinstance(command, Function):
+            return command
+        given = {flag[2:].replace("-", "_"): soften(default, Origin(flag, call.site))}
+        return replace(command, defaults={**command.defaults, **given})
+
+    return Decorator(give_default)

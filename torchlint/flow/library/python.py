@@ -229,6 +229,11 @@ def _get_attribute(m: Machine, call: Invocation) -> Value:
         return attributes.get(m, holder, "?")
     if isinstance(holder, Namespace) and (members := _choices_in(m, holder)):
         return join(members)
+    for store in (
+        [cls.attributes for cls in holder.cls.mro] if isinstance(holder, Instance) else [getattr(holder, "scope", ())]
+    ):
+        for candidate in store:
+            m.run.note_unresolved(candidate, m)
     result = m.unknown(graph_of(*parts(holder)))
     result.holder = holder if isinstance(holder, Object) else None
     return result

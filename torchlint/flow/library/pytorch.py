@@ -10,7 +10,7 @@ from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import environment
 from torchlint.flow.library.dispatch import OPTIMIZER
 from torchlint.flow.library.handlers import handles
-from torchlint.flow.machine import CURRENT_DEVICE, DEFAULT_DEVICE, GRAD, Machine
+from torchlint.flow.machine import CUDA_START, CURRENT_DEVICE, DEFAULT_DEVICE, GRAD, QUEUE, Machine
 from torchlint.flow.values import (
     CHANGEABLE,
     CPU,
@@ -40,6 +40,31 @@ def _is_available(m: Machine, call: Invocation) -> Value:
     if not (asks_nvml and asks_nvml.value == "1"):
         gpu.start_cuda(m, call.site, is_query=True)
     return Const(True, CHANGEABLE)
+
+
+@handles("torch.cuda.is_initialized")
+def _is_initialized(m: Machine, call: Invocation) -> Value:
+    start = m.state.get(CUDA_START)
+    is_certain = start and not start.is_query and all(guard in m.guards for guard in start.guards)
+    return TRUE if is_certain else Plain()
+
+
+@handles("torch.cuda.synchronize")
+def _synchronize(m: Machine, call: Invocation) -> Value:
+    """It waits for one device only: by default the current one."""
+    gpu.start_cuda(m, call.site, is_query=True)
+    is_first = not call.values() and not m.state.get(CURRENT_DEVICE)
+    elsewhere = tuple(work for work in m.state[QUEUE] if is_first and work.device.index and not work.device.varies)
+    if elsewhere:
+        m.write(m.state, QUEUE, elsewhere)
+    else:
+        gpu.wait(m)
+    return NONE
+
+
+@handles("torch.cuda.device")
+def _in_device(m: Machine, call: Invocation) -> None:
+    m.write(m.state, CURRENT_DEVICE, gpu.indexed_gpu(call.get(0, "device"), call.site_of(0, "device")))
 
 
 @handles("torch.device")
