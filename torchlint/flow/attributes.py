@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from torchlint.findings import Site
-from torchlint.flow import calls, containers, forward, graphs, modules, names, tensors
+from torchlint.flow import calls, containers, forward, graphs, imports, modules, names, tensors
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.library import environment
@@ -76,8 +76,7 @@ def get(m: Machine, holder: Value, name: str, node: ir.Node | None = None) -> Va
 
 
 def _get_from_namespace(m: Machine, module: Namespace, name: str) -> Value:
-    if name in module.scope:
-        value = names.force(m, module.scope[name])
+    if value := imports.find(m, module.scope, name) or module.submodules.get(name):
         return soften(value) if name in m.rebound_names or module.scope.is_blurred else _settled(m, name, value)
     if name == "__dict__":
         return _as_mapping(m, module)
@@ -172,7 +171,7 @@ def get_item(m: Machine, holder: Value, index: Value, site: Site) -> Value:
             graphs.read(m, index)
             return containers.index_seq(m, holder, index)
         case Mapping():
-            return names.force(m, containers.look_up(m, holder, index))
+            return containers.look_up(m, holder, index)
         case Instance() if holder.cls.find("__getitem__"):
             return calls.call_method(m, holder, "__getitem__", Invocation(site, [index]))
         case Object() if holder.contents is not None:

@@ -16,7 +16,6 @@ from torchlint.flow.values import (
     Function,
     GradMode,
     Instance,
-    Lazy,
     OneOf,
     Partial,
     Plain,
@@ -39,17 +38,6 @@ _BINDINGS = {
 _TRANSPARENT = frozenset({Trait.IS_HARMLESS, Trait.RETURNS_PLAIN, Trait.RETURNS_ARGUMENT, Trait.RETURNS_TENSOR})
 
 
-def can_wait(m: Machine) -> bool:
-    """Whether a binding may be put off: it is at the top of a module that a library file imports."""
-    return m.is_lazy and m.scope.parent is None and m.scope.path != m.run.path and not m.rounds
-
-
-def put_off_assignment(m: Machine, name: str, value: ir.Expr) -> Value:
-    if name in m.scope or isinstance(value, (ir.Constant, ir.Name)):
-        return expressions.evaluate(m, value)
-    return names.put_off(m, lambda: expressions.evaluate(m, value))
-
-
 def make_function(m: Machine, node: ir.Function) -> Function:
     defaults = {p.name: expressions.evaluate(m, p.default) for p in node.parameters if p.default}
     scope = m.scope
@@ -62,7 +50,7 @@ def define_function(m: Machine, node: ir.Function) -> None:
     is_own = m.scope.path == m.run.path
     if _is_accessor(node):
         return
-    if is_own or not m.is_lazy or m.frame.function:
+    if is_own or not m.is_lazy or not m.scope.is_class:
         value = _decorated_function(m, node)
     else:
         value = names.put_off(m, lambda: _decorated_function(m, node))
@@ -123,13 +111,6 @@ def decorate(m: Machine, decorator: Value, target: Value, call: Invocation) -> V
 
 
 def define_class(m: Machine, node: ir.Class) -> None:
-    can_be_put_off = can_wait(m) and node.name not in m.scope
-    names.store(
-        m, node.name, names.put_off(m, lambda: _make_class(m, node)) if can_be_put_off else _make_class(m, node)
-    )
-
-
-def _make_class(m: Machine, node: ir.Class) -> Value:
     decorators = [(expressions.evaluate(m, decorator), decorator) for decorator in node.decorators]
     bases = [options(expressions.evaluate(m, base))[0] for base in node.bases]
     outer = m.scope
@@ -141,9 +122,4 @@ def _make_class(m: Machine, node: ir.Class) -> Value:
     for decorator, written in reversed(decorators):
         if isinstance(decorator, (Function, Instance, Partial)) and not m.is_lazy:
             calls.call(m, decorator, Invocation(m.site(written), [cls]))  # it may enter the class in a registry
-    return cls
-
-
-def is_pending(value: Value | None) -> bool:
-    """Whether a put-off value is being computed, so that asking for it again would go in a circle."""
-    return isinstance(value, Lazy) and value.compute is None and value.value is None
+    names.store(m, node.name, cls)

@@ -19,8 +19,6 @@ from torchlint.program import shapes
 from torchlint.program.resolver import Location
 from torchlint.syntax import ir
 
-_STEPS_PER_SCRIPT = 300_000
-_STEPS_PER_ROOT = 5_000
 _CALLED_NAME = re.compile(r"(?<!def )\b(\w+)\(")
 
 
@@ -29,12 +27,14 @@ def walk_file(path: str, others: Runs) -> Run:
     module = others.project.sources.module(path)
     if module is None:
         return run
-    is_script = shapes.is_script(path, module, others.project.text(path))
-    m = Machine(others.project, run, is_lazy=not is_script)
     folder, name = os.path.split(path)
-    if is_script and not others.project.resolver.is_package(folder):
+    is_in_package = others.project.resolver.is_package(folder)
+    is_script = shapes.is_script(path, module, others.project.text(path), is_in_package)
+    m = Machine(others.project, run, is_lazy=not is_script)
+    if is_script and not is_in_package:
         m.search_path.append(folder)
-    m.step_limit = _STEPS_PER_SCRIPT
+    if not is_script:
+        m.budget.tighten()
     imports.load(m, Location(path, folder if name == "__init__.py" else None), "__main__", None)
     _Roots(m, is_script).walk_all()
     return run
@@ -52,6 +52,7 @@ class _Roots:
         m = self.m
         called = Counter(_CALLED_NAME.findall(m.project.text(m.run.path)))
         walked: set[int] = set()
+        m.budget.tighten()
         # Walking a function can define more. Callers go first, so that callees get real arguments.
         while pending := [d for start, d in m.definitions.items() if start not in walked]:
             for definition in sorted(pending, key=lambda d: d.node.name != "__init__" and d.node.name in called):
@@ -70,7 +71,6 @@ class _Roots:
             shapes.is_test_file(site.path) or bool(cls and "unittest.TestCase" in cls.library_bases)
         )
         m.scope, m.frame, m.activation = definition.scope, Frame(None, None, site.path, None), Activation()
-        m.step_limit = m.steps + _STEPS_PER_ROOT
         m.root = Root(site, node.name, hook_grad is not None, is_test, may_be_hook)
         self._reset(self.grad if hook_grad is None else Const(hook_grad))
 

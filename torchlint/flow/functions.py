@@ -10,11 +10,20 @@ from torchlint.flow.context import Frame
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.machine import GRAD, Activation, Machine, Stop
-from torchlint.flow.values import NONE, Const, Function, Generator, Instance, Plain, Scope, Value, graph_of
-
-MAX_DEPTH = 1200
-_STEPS_PER_FUNCTION = 30_000
-"""Once walking one function has cost this many statements in all, further calls of it are not followed."""
+from torchlint.flow.values import (
+    FROZEN,
+    NONE,
+    TRUE,
+    Const,
+    Function,
+    Generator,
+    Instance,
+    Object,
+    Plain,
+    Scope,
+    Value,
+    graph_of,
+)
 
 
 def call(m: Machine, function: Function, invocation: Invocation) -> Value:
@@ -66,8 +75,7 @@ def _walk(m: Machine, function: Function, scope: Scope, site: Site, on_yield: Ca
     identity = (id(node), id(first) if isinstance(first, (Instance, Function)) else id(function.closure))
     if identity in m.walking:
         return m.unknown(graph_of(*scope.values()))
-    cost = m.costs.get(id(node), 0)
-    if cost > _STEPS_PER_FUNCTION or m.steps > m.step_limit or m.frame.depth > MAX_DEPTH or _is_spiralling(m, function):
+    if _is_spiralling(m, function) or not m.budget.may_walk(scope.path, node, m.frame.depth):
         return _skip(m, function, scope, site, on_yield)
 
     outer = m.scope, m.frame, m.activation, m.guards, m.is_captured
@@ -77,14 +85,13 @@ def _walk(m: Machine, function: Function, scope: Scope, site: Site, on_yield: Ca
         activation.method_of = function.class_scope.cls, first
     m.is_captured |= function.is_compiled
     m.walking[identity] = node
-    steps, first_forward = m.steps, len(m.forwards)
+    first_forward = len(m.forwards)
 
     with m.grad_mode(function.grad or (m.doubt_grad() if function.is_disguised else None)):
         statements.execute(m, node.body)
         stop, m.stop = m.stop, None
         m.rejoin(activation.exits)
 
-    m.costs[id(node)] = cost + m.steps - steps
     del m.walking[identity]
     m.scope, m.frame, m.activation, m.guards, m.is_captured = outer
     if _is_placeholder(function, stop, activation):
@@ -131,10 +138,14 @@ def _result(activation: Activation, stop: Stop | None) -> Value:
 def _skip(m: Machine, function: Function, scope: Scope, site: Site, on_yield: Callable[[Value], None] | None) -> Value:
     """Treat a function as unknown code, because the budget is spent."""
     m.run.cut_short.add(site)
-    graphs.escape(m, *scope.values())
+    if not m.forward:
+        graphs.escape(m, *scope.values())
     gpu.wait(m)
-    if id(function.node) not in m.costs:
+    if not m.budget.has_walked(function.node):
         randomness.may_seed(m, site)
+        for module in scope.values():
+            if isinstance(module, Object) and module.net and not m.forward:
+                m.write(module.attributes, FROZEN, TRUE)  # for all we know
     if on_yield:
         with m.grad_mode(m.doubt_grad()):
             on_yield(m.unknown())

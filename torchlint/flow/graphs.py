@@ -58,7 +58,7 @@ def _is_in_reach(m: Machine, rounds: tuple[object, ...]) -> bool:
 def escape(m: Machine, *values: Value) -> None:
     """Hand values to code that may do anything with them, now or later."""
     for value in values:
-        for leaf in leaves(value):
+        for leaf in leaves(value) if m.forwards else (value,):
             graph = leaf.graph
             if isinstance(leaf, Function) and leaf.closure.parent and m.forwards:
                 graph = graph_of(*_captured(leaf))

@@ -1,16 +1,18 @@
-"""Imports: each module of the project runs once, when it is first imported."""
+"""Imports. A script runs each module when it first imports it, because the order matters.
+
+Any other file takes from a module only the globals that it uses, when it uses them.
+"""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from functools import partial
 
 from torchlint.findings import Site
-from torchlint.flow import attributes, definitions, gpu, names, statements
+from torchlint.flow import attributes, gpu, names, statements
 from torchlint.flow.context import Frame
 from torchlint.flow.machine import Activation, Machine
-from torchlint.flow.values import Const, Namespace, Scope, Seq, Value, text_of
+from torchlint.flow.values import Const, External, Namespace, Scope, Seq, Value, text_of
 from torchlint.knowledge import ecosystem, lookup
 from torchlint.program.resolver import Location
 from torchlint.syntax import ir
@@ -20,37 +22,19 @@ _ALWAYS_INSTALLED = frozenset({"torch", "numpy"})
 
 def import_modules(m: Machine, node: ir.Import) -> None:
     for alias in node.names:
-        top, _, below = alias.name.partition(".")
-        name = alias.asname or top
-        load = partial(_import_module, m, alias.name, bool(alias.asname), m.site(node))
-        is_alone = bool(alias.asname or not below)
-        names.store(m, name, names.put_off(m, load) if is_alone and definitions.can_wait(m) else load())
-
-
-def _import_module(m: Machine, dotted: str, wants_last: bool, site: Site) -> Value:
-    chain = import_chain(m, dotted, (), site)
-    return chain[-1] if wants_last else chain[0]
+        chain = import_chain(m, alias.name, (), m.site(node))
+        names.store(m, alias.asname or alias.name.partition(".")[0], chain[-1] if alias.asname else chain[0])
 
 
 def import_members(m: Machine, node: ir.ImportFrom) -> None:
     site = m.site(node)
     members = [alias.name for alias in node.names]
-    found: list[Value] = []
-
-    def source() -> Value:
-        if not found:
-            found.append(_relative(m, node, site) if node.level else import_chain(m, node.module, members, site)[-1])
-        return found[0]
-
-    def member(name: str) -> Value:
-        return _member(m, source(), name, site)
-
+    source = _relative(m, node, site) if node.level else import_chain(m, node.module, members, site)[-1]
     for alias in node.names:
         if alias.name == "*":
-            _import_all(m, source(), site)
+            _import_all(m, source, site)
         else:
-            value = names.put_off(m, partial(member, alias.name)) if definitions.can_wait(m) else member(alias.name)
-            names.store(m, alias.asname or alias.name, value)
+            names.store(m, alias.asname or alias.name, _member(m, source, alias.name, site))
 
 
 def import_chain(m: Machine, dotted: str, members: Sequence[str], site: Site) -> list[Value]:
@@ -96,35 +80,35 @@ def _submodule(m: Machine, package: Namespace, name: str, site: Site) -> Namespa
     if location is None:
         return None
     module = load(m, location, f"{package.name}.{name}" if package.name else name, site)
-    package.scope.setdefault(name, module)
+    package.submodules[name] = module
     return module
 
 
 def _member(m: Machine, source: Value, name: str, site: Site) -> Value:
-    if isinstance(source, Namespace):
-        known = source.scope.get(name)
-        if (known is None or definitions.is_pending(known)) and (module := _submodule(m, source, name, site)):
-            return module
-    return attributes.get(m, source, name)
+    is_global = not isinstance(source, Namespace) or find(m, source.scope, name) is not None
+    module = None if is_global or not isinstance(source, Namespace) else _submodule(m, source, name, site)
+    return module or attributes.get(m, source, name)
 
 
 def _import_all(m: Machine, source: Value, site: Site) -> None:
     if not isinstance(source, Namespace):
-        m.scope.star_imports = (*m.scope.star_imports, getattr(source, "name", "?"))
-        return
-    listed = names.force(m, source.scope.get("__all__", source))
-    exported = [text_of(item) for item in listed.items] if isinstance(listed, Seq) and listed.is_exact else []
-    for name in filter(None, exported):
-        if name not in source.scope:
-            _submodule(m, source, name, site)
-    for name, value in list(source.scope.items()):
-        if name in exported if exported else not name.startswith("_"):
-            m.write(m.scope, name, value)
-    m.scope.star_imports = tuple(dict.fromkeys((*m.scope.star_imports, *source.scope.star_imports)))
+        m.scope.star_imports += (source.name if isinstance(source, External) else "?",)
+    elif m.is_lazy:
+        m.scope.star_modules += (source.scope,)
+    else:
+        listed = source.scope.get("__all__")
+        exported = [text_of(item) for item in listed.items] if isinstance(listed, Seq) and listed.is_exact else []
+        for name in filter(None, exported):
+            if name not in source.scope:
+                _submodule(m, source, name, site)
+        for name, value in {**source.submodules, **source.scope}.items():
+            if name in exported if exported else not name.startswith("_"):
+                m.write(m.scope, name, value)
+        m.scope.star_imports = tuple(dict.fromkeys((*m.scope.star_imports, *source.scope.star_imports)))
 
 
 def load(m: Machine, location: Location, name: str, site: Site | None) -> Namespace:
-    """Run a module, unless it has run. `site` is the import; the entry file has none."""
+    """`site` is the import; the entry file has none."""
     path = location.file or location.folder
     assert path
     if path in m.namespaces:
@@ -132,14 +116,42 @@ def load(m: Machine, location: Location, name: str, site: Site | None) -> Namesp
     scope = Scope(m.time, path, None)
     scope.update({"__name__": Const(name), "__file__": Const(path)})
     namespace = m.namespaces[path] = Namespace(scope, name, location.folder)
-    module = m.project.sources.module(path) if location.file else None
-    if module:
-        m.run.files.add(path)
-        m.mutated_attributes.update(module.mutated_attributes)
-        m.rebound_names.update(module.rebound_names)
+    scope.is_on_demand = m.is_lazy and location.file is not None
+    if location.file and (site is None or not m.is_lazy) and (module := _open(m, path)):
+        body = [x for x in module.body if not (m.is_lazy and isinstance(x, (ir.Import, ir.ImportFrom)))]
         outer = m.scope, m.frame, m.activation, m.guards
         m.scope, m.frame, m.activation = scope, Frame(m.frame if site else None, site, path, None), Activation()
-        statements.execute(m, module.body)
+        statements.execute(m, body)
         m.scope, m.frame, m.activation, m.guards = outer
         m.stop = None
     return namespace
+
+
+def _open(m: Machine, path: str) -> ir.Module | None:
+    module = m.project.sources.module(path)
+    if module and path not in m.run.files:
+        m.run.files.add(path)
+        m.mutated_attributes.update(module.mutated_attributes)
+        m.rebound_names.update(module.rebound_names)
+    return module
+
+
+def find(m: Machine, scope: Scope, name: str) -> Value | None:
+    """A module's global, which is computed now if that was put off."""
+    if name in scope or not scope.is_on_demand or (scope.path, name) in m.demanded:
+        return scope.get(name)
+    m.demanded.add((scope.path, name))
+    text = m.project.text(scope.path)
+    if (name not in text and "import *" not in text) or not _open(m, scope.path):
+        return None
+    bindings = m.project.bindings(scope.path)
+    if name in bindings:
+        names.run_apart(m, scope, lambda: statements.execute(m, bindings[name]))
+    elif "*" in bindings:
+        if (scope.path, "*") not in m.demanded:
+            m.demanded.add((scope.path, "*"))
+            names.run_apart(m, scope, lambda: statements.execute(m, bindings["*"]))
+        for source in reversed(scope.star_modules):
+            if found := find(m, source, name):
+                return scope.setdefault(name, found)  # type: ignore[no-any-return]
+    return scope.get(name)

@@ -33,7 +33,7 @@ def join(values: Iterable[Value], default: Value | None = None, origin: Origin |
     mergeable: list[int] = []
     for option in {id(option): option for value in values for option in options(value)}.values():
         if _can_merge(option):
-            for index in mergeable:
+            for index in mergeable[-_MAX_CONSTANTS - 2 :]:
                 if merged := _merge(distinct[index], option):
                     distinct[index] = merged
                     break

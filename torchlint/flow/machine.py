@@ -9,6 +9,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from torchlint.findings import Site
+from torchlint.flow.budget import Budget
 from torchlint.flow.context import Frame, Guard, Root, Round
 from torchlint.flow.events import Event, Forward, Work
 from torchlint.flow.joins import join
@@ -96,8 +97,7 @@ class Machine:
         self.is_lazy = is_lazy
         """Whether imports are put off until they are used. Only a script needs their order."""
         self.time = 1
-        self.steps = 0
-        self.step_limit = 0
+        self.budget = Budget(run.path, project.text(run.path))
 
         self.scope = Scope(0, run.path, None)
         self.frame = Frame(None, None, run.path, None)
@@ -119,6 +119,7 @@ class Machine:
         self._branch_start = 0
 
         self.namespaces: dict[str, Namespace] = {}
+        self.demanded: set[tuple[str, str]] = set()
         self.search_path: list[str] = []
         self.mutated_attributes: set[str] = set()
         self.rebound_names: set[str] = set()
@@ -131,7 +132,6 @@ class Machine:
         self.oldest_written = 0
         """When the oldest store was made that the innermost remembered call has changed."""
         self._events = 0
-        self.costs: dict[int, int] = {}
 
         self.forward: Forward | None = None
         self.forwards: list[Forward] = []
@@ -142,7 +142,8 @@ class Machine:
         self.side_effects = 0
         """Counts what a summary of a forward pass could not replay."""
         self.has_hooks = False
-        self.timely_writes: dict[str, list[Site]] = {}
+        self.timely_writes: dict[str, dict[Site, object]] = {}
+        """For each variable, where it was set before CUDA started, and to which constant."""
         self.last_backward = 0
         self.last_clock_read = 0
         self.last_wait = 0
@@ -192,6 +193,14 @@ class Machine:
         yield
         if enabled is not None:
             self.write(self.state, GRAD, previous)
+
+    @contextmanager
+    def for_good(self) -> Iterator[None]:
+        """Make writes that stay when the present branch is taken back."""
+        outer = self._branch_start, self._trail, self.oldest_written
+        self._branch_start, self._trail = 0, []
+        yield
+        self._branch_start, self._trail, self.oldest_written = outer
 
     def doubt_grad(self) -> Value:
         """The grad mode under code that we cannot see: it may turn grad off, but hardly on."""

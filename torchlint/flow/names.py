@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
-from torchlint.flow import graphs
+from torchlint.flow import graphs, imports
+from torchlint.flow.context import Frame
 from torchlint.flow.machine import Activation, Machine
 from torchlint.flow.values import Const, External, Lazy, Scope, Value, soften
 from torchlint.knowledge import lookup
@@ -35,12 +36,13 @@ def load(m: Machine, name: str) -> Value:
 
 
 def _undefined(m: Machine, module: Scope, name: str) -> Value:
+    if module.is_on_demand and (found := imports.find(m, module, name)):
+        return found
     if name in _BUILTINS or name in _PYTHON_2:
         return external(f"builtins.{_PYTHON_2.get(name, name)}")
     if len(module.star_imports) == 1:
         return external(lookup.member(module.star_imports[0], name))
-    module[name] = unknown = m.unknown()
-    return unknown
+    return m.unknown()
 
 
 def store(m: Machine, name: str, value: Value) -> None:
@@ -60,20 +62,24 @@ def declare(m: Machine, node: ir.Declare) -> None:
             m.scope.outer_names = {**(m.scope.outer_names or {}), name: scope}
 
 
+def run_apart(m: Machine, scope: Scope, action: Callable[[], Value | None]) -> Value | None:
+    """Do now what really happened when a module was imported, without touching the present state or the record."""
+    outer = m.scope, m.frame, m.activation, m.state, m.rounds, m.guards, m.forward, m.building, m.stop
+    m.scope, m.frame, m.activation, m.state = (
+        scope,
+        Frame(None, None, scope.path, None),
+        Activation(),
+        m.initial_state(),
+    )
+    m.rounds, m.guards, m.forward, m.building, m.stop = (), (), None, [], None
+    with m.run.muted(), m.for_good():
+        result = action()
+    m.scope, m.frame, m.activation, m.state, m.rounds, m.guards, m.forward, m.building, m.stop = outer
+    return result
+
+
 def put_off(m: Machine, compute: Callable[[], Value]) -> Lazy:
-    """A value that is computed when it is first used, in the present scope and apart from the state of that time."""
-    scope, frame = m.scope, m.frame
-
-    def compute_apart() -> Value:
-        outer = m.scope, m.frame, m.activation, m.state, m.rounds, m.guards, m.forward, m.building, m.stop
-        m.scope, m.frame, m.activation, m.state = scope, frame, Activation(), m.initial_state()
-        m.rounds, m.guards, m.forward, m.building, m.stop = (), (), None, [], None
-        with m.run.muted():
-            value = compute()
-        m.scope, m.frame, m.activation, m.state, m.rounds, m.guards, m.forward, m.building, m.stop = outer
-        return value
-
-    return Lazy(compute_apart)
+    return Lazy(partial(run_apart, m, m.scope, compute))
 
 
 def force(m: Machine, value: Value) -> Value:
@@ -81,5 +87,5 @@ def force(m: Machine, value: Value) -> Value:
         return value
     if value.compute:
         compute, value.compute = value.compute, None
-        value.value = force(m, compute())
+        value.value = compute()
     return value.value or m.unknown()

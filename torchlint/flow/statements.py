@@ -28,7 +28,8 @@ from torchlint.syntax import ir
 
 
 def execute(m: Machine, body: Sequence[ir.Stmt]) -> None:
-    m.steps += len(body)
+    if m.frame.function:
+        m.budget.spend(m.frame.path, len(body))
     for statement in body:
         _EXECUTORS[type(statement)](m, statement)
         if m.stop:
@@ -62,10 +63,6 @@ def _evaluate(m: Machine, node: ir.Evaluate) -> None:
 
 
 def _assign(m: Machine, node: ir.Assign) -> None:
-    target = node.targets[0]
-    if len(node.targets) == 1 and isinstance(target, ir.Name) and definitions.can_wait(m):
-        names.store(m, target.id, definitions.put_off_assignment(m, target.id, node.value))
-        return
     value = expressions.evaluate(m, node.value)
     for target in node.targets:
         assign(m, target, value)

@@ -33,7 +33,7 @@ def call_value(m: Machine, callee: Value, call: Invocation, name: str) -> Value:
         device = join_devices(gpu.device_of(callee), gpu.common_device(call.values()))
         if m.forward:
             # Only a module that is switched between modes is known to be a model, and no loss.
-            is_part = isinstance(callee, Unknown) and m.forward.is_training is not None
+            is_part = isinstance(callee, Unknown) and (m.forward.is_training is not None or _is_in_model(callee))
             return forward.run_layer(m, callee, call, device, is_part and any(map(_may_be_tensor, call.values())))
         if isinstance(callee, Unknown) and _is_called_like_model(callee, call):
             modules.recognise(callee)
@@ -53,6 +53,12 @@ def _is_called_like_model(callee: Unknown, call: Invocation) -> bool:
     while isinstance(source.holder, Unknown):
         source = source.holder
     return source.is_unpickled and any(map(_may_be_tensor, call.values()))
+
+
+def _is_in_model(part: Object | None) -> bool:
+    while isinstance(part, Unknown) and not part.net:
+        part = part.holder
+    return bool(part and part.net and part.net.has_weights)
 
 
 def _may_be_tensor(value: Value) -> bool:

@@ -31,6 +31,9 @@ class Scope(Store):
     outer_names: dict[str, Scope] | None = None
     star_imports: tuple[str, ...] = ()
     """The libraries from which it takes every name."""
+    star_modules: tuple[Scope, ...] = ()
+    """The project's modules from which it does so, on demand."""
+    is_on_demand = False
     is_blurred = False
     is_class = False
     cls: Class | None = None
@@ -285,13 +288,14 @@ class Namespace(Value):
     scope: Scope
     name: str
     folder: str | None
+    submodules: dict[str, Namespace] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
 class Lazy(Value):
-    """A global whose import or definition is put off until it is used."""
+    """A class attribute whose computation is put off until it is used."""
 
-    compute: Callable[[], Value] | None
+    compute: Callable[[], Value | None] | None
     value: Value | None = None
 
 

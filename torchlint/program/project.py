@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from torchlint.program.bindings import Bindings, index_bindings
 from torchlint.program.resolver import Resolver
 from torchlint.program.sources import Sources
 
@@ -24,10 +25,17 @@ class Project:
         self.sources = sources
         self.resolver = Resolver(root, self.files, probes_disk=lone)
         self._importers: dict[str, frozenset[str]] = {}
+        self._bindings: dict[str, Bindings] = {}
         self._mentions: dict[str, list[str]] = {}
 
     def text(self, path: str) -> str:
         return self.sources.text(path) or ""
+
+    def bindings(self, path: str) -> Bindings:
+        if path not in self._bindings:
+            module = self.sources.module(path)
+            self._bindings[path] = index_bindings(module.body) if module else {}
+        return self._bindings[path]
 
     def importers(self, path: str) -> frozenset[str]:
         """The file and all that may import it, at any distance. Judged from the text, so nothing is parsed."""

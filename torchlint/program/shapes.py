@@ -11,9 +11,14 @@ from torchlint.syntax import ir
 _COMMAND_LINE = re.compile(r"\.parse_args\(|Fire\(")
 
 
-def is_script(path: str, module: ir.Module, text: str) -> bool:
+def is_script(path: str, module: ir.Module, text: str, is_in_package: bool) -> bool:
     """Whether the top level does work, rather than only define things, or the file reads the command line."""
-    return os.path.basename(path) != "__init__.py" and (_does_work(module.body) or bool(_COMMAND_LINE.search(text)))
+    if os.path.basename(path) == "__init__.py":
+        return False
+    # A library's module calls what it imports to register things or to warn.
+    imports = (x for x in module.body if is_in_package and isinstance(x, (ir.Import, ir.ImportFrom)))
+    imported = {alias.asname or alias.name.partition(".")[0] for statement in imports for alias in statement.names}
+    return _does_work(module.body, imported - {"torch"}) or bool(_COMMAND_LINE.search(text))
 
 
 def is_test_file(path: str) -> bool:
@@ -22,13 +27,18 @@ def is_test_file(path: str) -> bool:
     return name.startswith("test_") or name.endswith("_test.py") or name == "conftest.py"
 
 
-def _does_work(body: Sequence[ir.Stmt]) -> bool:
+def _does_work(body: Sequence[ir.Stmt], imported: set[str]) -> bool:
     for statement in body:
         match statement:
-            case ir.For() | ir.While() | ir.With() | ir.Evaluate(value=ir.Call()):
+            case ir.Evaluate(value=ir.Call(func=callee, args=args)):
+                while isinstance(callee, ir.Attribute):
+                    callee = callee.value
+                if not (args and isinstance(callee, ir.Name) and callee.id in imported):
+                    return True
+            case ir.For() | ir.While() | ir.With() | ir.If(test=ir.Compare(left=ir.Name(id="__name__"))):
                 return True
-            case ir.Assign(targets=[ir.Subscript(), *_]) | ir.If(test=ir.Compare(left=ir.Name(id="__name__"))):
+            case ir.Assign(targets=[ir.Subscript(value=ir.Attribute(name="environ") | ir.Name(id="environ"))]):
                 return True
-            case ir.If() | ir.Try() if _does_work(statement.body) or _does_work(statement.orelse):
+            case ir.If() | ir.Try() if _does_work([*statement.body, *statement.orelse], imported):
                 return True
     return False

@@ -22,10 +22,11 @@ def write(m: Machine, site: Site, key: Value, value: Value) -> None:
     before = m.state.setdefault(slot, Plain())
     start = m.state.get(CUDA_START)
     is_same = before is value or (text_of(before) is not None and text_of(before) == text_of(value))
-    in_time = m.timely_writes.setdefault(variable, [])
-    m.emit(EnvWrite(site, variable, start, repeats=is_same or (site in in_time and text_of(value) is None)))
+    in_time = m.timely_writes.setdefault(variable, {})
+    fixed = value.value if isinstance(value, Const) and not value.origin else None
+    m.emit(EnvWrite(site, variable, start, repeats=is_same or (site in in_time and in_time[site] == fixed)))
     if start is None:
-        in_time.append(site)
+        in_time[site] = fixed
         m.write(m.state, slot, value)
 
 
@@ -60,7 +61,7 @@ def visible_devices(m: Machine) -> DeviceList | None:
     if value is None or not isinstance(value.value, str):
         return None
     listed = [item for item in value.value.split(",") if item.strip() and not item.strip().startswith("-")]
-    return DeviceList(len(listed), m.timely_writes[VISIBLE_DEVICES][-1], value.origin)
+    return DeviceList(len(listed), [*m.timely_writes[VISIBLE_DEVICES]][-1], value.origin)
 
 
 @handles("os.putenv os.environ.__setitem__")

@@ -14,7 +14,6 @@ from torchlint.flow import (
     imports,
     loops,
     modules,
-    names,
     operators,
     tensors,
 )
@@ -241,9 +240,10 @@ def _get_attribute(m: Machine, call: Invocation) -> Value:
 
 def _choices_in(m: Machine, module: Namespace) -> list[Value]:
     """What a configuration may pick by name from a module: its own classes, or its own functions."""
-    if len(module.scope) > 4 * _MAX_CHOICES:
+    known = m.project.bindings(module.scope.path) if module.scope.is_on_demand else module.scope
+    if len(known) > 4 * _MAX_CHOICES:
         return []
-    members = [names.force(m, value) for name, value in list(module.scope.items()) if not name.startswith("_")]
+    members = [imports.find(m, module.scope, name) for name in list(known) if not name.startswith("_")]
     home = module.folder or module.scope.path
     classes: list[Value] = [x for x in members if isinstance(x, Class) and x.attributes.path.startswith(home)]
     functions: list[Value] = [x for x in members if isinstance(x, Function) and x.closure.path.startswith(home)]
