@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 from torchlint.program.bindings import Bindings, index_bindings
@@ -18,8 +18,20 @@ _WORD = re.compile(r"\w+")
 
 
 class Project:
-    def __init__(self, root: str, files: Iterable[str], sources: Sources, *, lone: bool = False) -> None:
-        """`lone` is for a file outside any project: its imports are found by probing beside it."""
+    def __init__(
+        self,
+        root: str,
+        files: Iterable[str],
+        sources: Sources,
+        *,
+        lone: bool = False,
+        declared: Mapping[str, Collection[str]] | None = None,
+    ) -> None:
+        """`lone` is for a file outside any project: its imports are found by probing beside it.
+
+        `declared` gives the traits of functions by dotted name, as the knowledge tables do.
+        """
+        self.declared = declared or {}
         self.root = root
         self.files = sorted(set(files))
         self.sources = sources
