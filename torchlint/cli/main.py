@@ -94,6 +94,15 @@ def rule(name: str | None) -> int:
     return CLEAN
 
 
+@torchlint.command()
+def lsp() -> int:
+    """Run the language server on standard input and output."""
+    from torchlint.lsp.server import serve
+
+    serve()
+    return CLEAN
+
+
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run the command and give its exit status."""
     for stream in (sys.stdout, sys.stderr):

@@ -25,6 +25,12 @@ def print_result(result: Result, request: Request, stream: TextIO) -> None:
         print(document, file=stream, flush=True)
         return
 
+    if request.settings.output_format == "lsp":
+        from torchlint.report import as_lsp
+
+        print(as_lsp.render(diagnostics), file=stream, flush=True)
+        return
+
     style = Style.of(stream)
     if request.statistics:
         lines = list(text.statistics(diagnostics, style, unsafe=unsafe))

@@ -11,7 +11,7 @@ import msgspec
 from torchlint.errors import UserError, did_you_mean
 from torchlint.source.paths import shown
 
-OutputFormat = Literal["full", "concise", "json"]
+OutputFormat = Literal["full", "concise", "json", "lsp"]
 OUTPUT_FORMATS: tuple[OutputFormat, ...] = get_args(OutputFormat)
 FILE_NAMES = (".torchlint.toml", "torchlint.toml", "pyproject.toml")
 
