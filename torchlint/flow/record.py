@@ -73,6 +73,11 @@ class Run:
             self._derived[derive] = derive(self)
         return cast(T, self._derived[derive])
 
+    def forget_answers(self) -> None:
+        """Drop what was worked out after the walk. It may rest on other runs, which have changed."""
+        self._derived.clear()
+        self._stands.clear()
+
     def add(self, event: Event) -> None:
         if not self._is_muted:
             self._events[type(event)].append(event)
