@@ -23,6 +23,11 @@ from torchlint.flow.events import (
 )
 from torchlint.flow.record import Run
 from torchlint.knowledge.pytorch import DRIVER_VARIABLES
+from torchlint.repair.hoist import hoist
+from torchlint.repair.no_grad import turn_grad_off
+from torchlint.repair.seed import seed_generators
+from torchlint.repair.synchronize import synchronize
+from torchlint.repair.unwrap import unwrap
 from torchlint.rule import rule
 
 __all__ = [
@@ -52,8 +57,13 @@ __all__ = [
     "WastedGraph",
     "Work",
     "Wrap",
+    "hoist",
     "mismeasurements",
     "rule",
+    "seed_generators",
+    "synchronize",
+    "turn_grad_off",
     "unseeded_scripts",
+    "unwrap",
     "wasted_graphs",
 ]

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from torchlint.api import Finding, Run, rule, wasted_graphs
+from torchlint.api import Finding, Run, rule, turn_grad_off, wasted_graphs
 
 
 @rule("TL101")
@@ -54,4 +54,5 @@ def missing_no_grad(run: Run) -> Iterator[Finding]:
             f"{what} a graph that nothing differentiates, so its activations waste memory",
             help="run it under `torch.no_grad()`",
             related=[*related, *(note.site.note(f"{note.message} with grad on") for note in callers)],
+            fix=turn_grad_off(run, [first, *others]),
         )

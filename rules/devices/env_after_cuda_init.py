@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from torchlint.api import DRIVER_VARIABLES, CudaUse, EnvWrite, Finding, ProcessLaunch, Run, Severity, rule
+from torchlint.api import DRIVER_VARIABLES, CudaUse, EnvWrite, Finding, ProcessLaunch, Run, Severity, hoist, rule
 
 
 @rule("TL302", severity=Severity.ERROR)
@@ -55,6 +55,7 @@ def env_after_cuda_init(run: Run) -> Iterator[Finding]:
                     *(note.site.note(f"{note.message}, which starts CUDA") for note in start.route()),
                     *(note.site.note(f"{note.message}, which sets it") for note in write.route()),
                 ],
+                fix=hoist(run, write),
             )
 
 

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from torchlint.api import CudaUse, DeviceList, Finding, Run, Wrap, rule
+from torchlint.api import CudaUse, DeviceList, Finding, Run, Wrap, rule, unwrap
 
 
 @rule("TL301")
@@ -54,12 +54,13 @@ def single_gpu_data_parallel(run: Run) -> Iterator[Finding]:
             f"DataParallel runs on one GPU{when}: it adds overhead and `module.` checkpoint keys, and no speed",
             help="wrap the model only when there are several GPUs",
             related=[*related, *wrap.route()],
+            fix=unwrap(run, wrap, devices),
         )
 
 
 def _single_device(run: Run, wrap: Wrap) -> DeviceList | None:
     devices = wrap.device_ids or wrap.visible
-    if devices is None or devices.count != 1 or any(guard.implies_several for guard in wrap.guards):
+    if devices is None or devices.count != 1 or wrap.has_count_check:
         return None
     if wrap.is_by_default or (devices is wrap.device_ids and devices.origin is None):
         return devices

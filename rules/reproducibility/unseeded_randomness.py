@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from torchlint.api import Finding, Run, rule, unseeded_scripts
+from torchlint.api import Finding, Run, rule, seed_generators, unseeded_scripts
 
 
 @rule("TL401")
@@ -62,4 +62,5 @@ def unseeded_randomness(run: Run) -> Iterator[Finding]:
             f"this training script draws from {generators} without a seed, so no run can be repeated",
             help=f"seed {generators} before the first draw",
             related=[*related, script.step.site.note("it trains here")],
+            fix=seed_generators(run, script),
         )

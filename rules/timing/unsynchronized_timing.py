@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from torchlint.api import Finding, Run, mismeasurements, rule
+from torchlint.api import Finding, Run, mismeasurements, rule, synchronize
 
 
 @rule("TL201")
@@ -63,4 +63,5 @@ def unsynchronized_timing(run: Run) -> Iterator[Finding]:
             "the clock stops while the GPU may still be working, so the time covers only the launch",
             help="call `torch.cuda.synchronize()` before reading the clock",
             related=related,
+            fix=synchronize(run, fault),
         )

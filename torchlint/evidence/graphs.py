@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from torchlint.findings import Note, Site
 from torchlint.flow.context import Frame, Loop
-from torchlint.flow.events import Backward, Forward, Interval
+from torchlint.flow.events import Backward, BlindCall, Forward, Interval
 from torchlint.flow.record import Run
 
 
@@ -92,7 +92,8 @@ def _place(run: Run, forward: Forward) -> WastedGraph:
     for frame, site in reversed(steps):
         if forward.root and site == forward.root.site:
             break
-        if not serves_training(run, site):
+        has_training_branch = forward.dead_branch_trains and forward.dead_branch_depth == frame.depth
+        if not serves_training(run, site) and not has_training_branch:
             return WastedGraph(forward, frame, site, is_shared=False)
         if frame.function is None:
             break
@@ -106,4 +107,8 @@ def serves_training(run: Run, site: Site) -> bool:
 
 def _training_sites(run: Run) -> set[Site]:
     needed = [x for x in run.events(Forward) if x.layer and x.top.may_be_needed]
-    return {site for event in (*needed, *run.events(Backward)) if run.stands(event) for _, site in event.steps()}
+    last_backward = {backward.root: backward.order for backward in run.events(Backward)}
+    blind = {x.site for x in run.events(BlindCall) if x.order < last_backward.get(x.root, 0) and run.stands(x)}
+    return blind | {
+        site for event in (*needed, *run.events(Backward)) if run.stands(event) for _, site in event.steps()
+    }

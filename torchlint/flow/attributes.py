@@ -6,6 +6,7 @@ import os
 
 from torchlint.findings import Site
 from torchlint.flow import calls, containers, forward, graphs, imports, modules, names, tensors
+from torchlint.flow.events import WrapperUse
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.library import environment
@@ -99,6 +100,8 @@ def _get_from_object(m: Machine, holder: Object, name: str, node: ir.Node | None
     if value is None:
         if name == "__dict__":
             return _as_mapping(m, holder)
+        if name == "module" and holder.net and holder.net.wraps and isinstance(node, ir.Attribute):
+            m.emit(WrapperUse(m.site(node), holder.net.wraps))
         if holder.net and (value := modules.get_attribute(m, holder, name)):
             return value
         if graphs.is_tensor_like(holder):

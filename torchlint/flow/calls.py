@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -49,12 +50,15 @@ from torchlint.flow.values import (
     constant,
 )
 from torchlint.knowledge import pytorch, standard
+from torchlint.knowledge.traits import Trait
 
 
 def call(m: Machine, callee: Value, invocation: Invocation, name: str = "") -> Value:
     """`name` is what the callee is called at this place, if it is a plain name."""
     match callee:
         case Function():
+            if m.project.declared and (declared := _declared(m, callee)):
+                return dispatch.call_declared(m, callee.node.name, declared, invocation)
             return functions.call(m, callee, invocation)
         case External():
             return dispatch.call(m, callee.name, invocation)
@@ -84,6 +88,15 @@ def call(m: Machine, callee: Value, invocation: Invocation, name: str = "") -> V
         case GradMode() | Unknown(is_from_library=True) if _is_one_function(invocation):
             return definitions.decorate(m, callee, invocation.args[0], invocation)
     return unknown.call_value(m, callee, invocation, name)
+
+
+def _declared(m: Machine, function: Function) -> frozenset[Trait]:
+    """A function of the project goes by its module's name as imported, or by its path from the root."""
+    path, scope = function.closure.path, function.class_scope
+    inner = f"{scope.cls.node.name}.{function.node.name}" if scope and scope.cls else function.node.name
+    from_root = os.path.splitext(os.path.relpath(path, m.project.root))[0].replace(os.sep, ".")
+    modules = {m.namespaces[path].name, from_root.removeprefix("src.").removesuffix(".__init__")}
+    return frozenset(trait for module in modules for trait in m.declared(f"{module}.{inner}"))
 
 
 def _is_one_function(invocation: Invocation) -> bool:

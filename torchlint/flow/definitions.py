@@ -97,7 +97,7 @@ def decorate(m: Machine, decorator: Value, target: Value, call: Invocation) -> V
             return target if target.node.is_async else replace(target, grad=target.grad or decorator.enabled)
         case External(name=name) if name in _BINDINGS:
             return replace(target, binding=_BINDINGS[name])
-        case External(name=name) if Trait.DISABLES_GRAD in lookup.traits(name):
+        case External(name=name) if Trait.DISABLES_GRAD in lookup.traits(name) | m.declared(name):
             return replace(target, grad=target.grad or Const(False))
         case External(name="torch.enable_grad"):
             return replace(target, grad=target.grad or Const(True))

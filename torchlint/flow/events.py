@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 from torchlint.findings import Note, Site
 from torchlint.flow.context import Frame, Guard, Root, Round
@@ -75,7 +77,14 @@ class Forward(Event):
     """The depth of the outermost frame that gets hold of its graph."""
     is_stored: bool = False
     """Whether its graph is kept in an object that is older than the pass."""
+    stored_since: int = sys.maxsize
+    """When the oldest such object was made."""
     output_depends_on_grad: bool = False
+    is_opaque: bool = False
+    """Whether it runs a model or a hook that we cannot see into."""
+    dead_branch_depth: int | None = None
+    """The depth of the outermost frame that uses the graph in a branch which is not taken."""
+    dead_branch_trains: bool = False
 
     @property
     def top(self) -> Forward:
@@ -86,6 +95,8 @@ class Forward(Event):
         self.escapes |= part.escapes
         self.is_lent |= part.is_lent
         self.is_stored |= part.is_stored
+        self.stored_since = min(self.stored_since, part.stored_since)
+        self.is_opaque |= part.is_opaque
         self.has_input_that_wants_grad |= part.has_input_that_wants_grad
         self.output_depends_on_grad |= part.output_depends_on_grad
 
@@ -101,6 +112,52 @@ class Backward(Event):
     """A backward pass, or something else that needs grad mode on, such as a tensor hook."""
 
     is_hook: bool = False
+
+
+@dataclass(eq=False)
+class BlindCall(Event):
+    """Something that we cannot see is called on data, with grad on. It may be a model."""
+
+
+class Mark(Enum):
+    BACKWARD = "backward"
+    UNKNOWN_CODE = "unknown"
+
+
+Activity = frozenset[Forward] | Mark | int
+"""Graphs are made or used; a mark; or a tensor that may have a graph is stored in an object made at this time."""
+
+
+@dataclass(eq=False)
+class Region(Event):
+    """One execution of a statement or a function during which a forward pass ran."""
+
+    depth: int
+    frame_start: int
+    activity: list[Activity]
+    returns_tensors: bool = False
+
+    @property
+    def graphs(self) -> set[Forward]:
+        return {forward for item in self.activity if isinstance(item, frozenset) for forward in item}
+
+    @property
+    def differentiates(self) -> bool:
+        return Mark.BACKWARD in self.activity
+
+    @property
+    def calls_unknown_code(self) -> bool:
+        return Mark.UNKNOWN_CODE in self.activity
+
+    @property
+    def hands_out_tensors(self) -> bool:
+        """Whether anything that may have a graph is returned, yielded, or stored in an older object."""
+        return self.returns_tensors or any(isinstance(x, int) and x < self.frame_start for x in self.activity)
+
+
+@dataclass(eq=False)
+class RankSetup(Event):
+    """The program runs as several processes."""
 
 
 @dataclass(eq=False)
@@ -137,6 +194,8 @@ class ClockRead(Event):
     is_captured: bool = False
     """Whether it is in scripted or compiled code, or in a graph capture."""
     is_shown: bool = False
+    may_follow_work: bool = True
+    """Whether anything at all, however small, may have been queued since the last wait."""
 
 
 @dataclass(eq=False)
@@ -163,6 +222,8 @@ class EnvWrite(Event):
     cuda_start: CudaUse | None
     repeats: bool
     """Whether the variable was given this value, or written here, before the driver started."""
+    device_count: int | None = None
+    """How many GPUs the value lists, at least by default."""
 
 
 @dataclass(eq=False)
@@ -186,6 +247,18 @@ class Wrap(Event):
 
     device_ids: DeviceList | None
     visible: DeviceList | None
+    is_subclass: bool = False
+
+    @property
+    def has_count_check(self) -> bool:
+        return any(guard.implies_several for guard in self.guards)
+
+
+@dataclass(eq=False)
+class WrapperUse(Event):
+    """`.module` is read from a wrapped model, or a checkpoint is loaded into one."""
+
+    wraps: tuple[Site, ...]
 
 
 class Rng(Enum):
@@ -204,6 +277,15 @@ class Seed(Event):
     """Whether the call is given the seed."""
     is_certain: bool = True
     """False if unknown code only may seed."""
+    is_known: bool = False
+    """Whether the value is a constant, at least by default: so the same on every rank."""
+    is_integer: bool = False
+    may_be_none: bool = False
+
+
+class SeedOption(NamedTuple):
+    expression: str
+    may_be_none: bool
 
 
 @dataclass(eq=False)
@@ -214,3 +296,5 @@ class Draw(Event):
     purpose: str
     is_overwritten: bool = False
     """Whether it initialises weights that a checkpoint then replaces."""
+    seed_options: dict[int, SeedOption] = field(default_factory=dict)
+    """By the depth of a frame: how a command-line option for the seed is spelled there."""

@@ -41,6 +41,7 @@ class Summary(NamedTuple):
     waits: bool
     leaves_work: bool
     output_depends_on_grad: bool
+    is_opaque: bool
 
 
 def call_module(m: Machine, module: Object, call: Invocation, skips_own_forward: bool = False) -> Value:
@@ -56,6 +57,9 @@ def call_module(m: Machine, module: Object, call: Invocation, skips_own_forward:
     forward.outlives = m.frame.depth
     m.forward = m.emit(forward)
     m.forwards.append(forward)
+    m.forward_count += 1
+    m.activity.append(forward.upstream | {forward})
+    forward.is_opaque = m.has_hooks or isinstance(module, Unknown)
     result = _run(m, forward, module, call, device, skips_own_forward)
     m.forward = None
     forward.is_read = False
@@ -81,6 +85,7 @@ def _run(
             gpu.queue(m, call.site, WorkKind.FORWARD, device)
         forward.layer = forward.layer or summary.layer
         forward.output_depends_on_grad |= summary.output_depends_on_grad
+        forward.is_opaque |= summary.is_opaque
         graph = graph_of(*call.values())
         return _carrying(m, summary.result, graph | {forward} if summary.layer else graph, device, replaces=True)
 
@@ -92,7 +97,9 @@ def _run(
     layer, forward.layer = forward.layer, earlier_layer or forward.layer
     if m.side_effects == side_effects:
         leaves_work = any(work.order > forward.order for work in m.state[QUEUE])
-        m.summaries[key] = Summary(result, layer, m.last_wait > start, leaves_work, forward.output_depends_on_grad)
+        m.summaries[key] = Summary(
+            result, layer, m.last_wait > start, leaves_work, forward.output_depends_on_grad, forward.is_opaque
+        )
     return result
 
 
@@ -116,6 +123,7 @@ def _run_library_module(m: Machine, forward: Forward, module: Object, call: Invo
 def run_layer(m: Machine, layer: Object, call: Invocation, device: Device | None, has_weights: bool) -> Tensor:
     """Run a layer that we cannot see into, as a part of the current forward pass."""
     assert m.forward
+    m.forward.is_opaque |= isinstance(layer, Unknown)
     result = Tensor(graph_of(*call.values()), device)
     if has_weights and m.grad and _has_trainable_weights(m, layer):
         m.forward.layer = m.forward.layer or call.site

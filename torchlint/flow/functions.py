@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from torchlint.findings import Site
-from torchlint.flow import containers, forward, gpu, graphs, memo, modules, randomness, statements
+from torchlint.flow import containers, forward, gpu, graphs, memo, modules, randomness, regions, statements
 from torchlint.flow.context import Frame
+from torchlint.flow.events import Mark
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.machine import GRAD, Activation, Machine, Stop
@@ -45,7 +46,8 @@ def call(m: Machine, function: Function, invocation: Invocation) -> Value:
     effects = m.count_effects()
     outer_oldest, m.oldest_written = m.oldest_written, start
     result = _walk(m, function, scope, invocation.site, None)
-    if m.count_effects() == effects and m.oldest_written == start and memo.is_repeatable(m, result):
+    is_quiet = m.count_effects() == effects and m.oldest_written == start
+    if is_quiet and memo.is_repeatable(m, result):
         outcomes[key] = memo.Outcome(result if m.building else modules.clone(result, 0, {}), m.last_wait > start)
     m.oldest_written = min(outer_oldest, m.oldest_written)
     return result
@@ -58,11 +60,14 @@ def resume(m: Machine, generator: Generator, site: Site, visit: Callable[[Value]
 
     def on_yield(value: Value) -> None:
         producer = m.scope, m.frame, m.activation
+        m.activation.yields_tensors |= regions.may_have_graph(value)
+        since = len(m.activity)
         m.scope, m.frame, m.activation = consumer
         _hand_out(value, m.frame)
         with m.grad_mode(consumer_grad):
             visit(value)
         m.scope, m.frame, m.activation = producer
+        m.activation.pauses.append(range(since, len(m.activity)))
 
     scope = Scope(m.time, generator.scope.path, generator.scope.parent)
     scope.update(generator.scope)
@@ -80,18 +85,23 @@ def _walk(m: Machine, function: Function, scope: Scope, site: Site, on_yield: Ca
 
     outer = m.scope, m.frame, m.activation, m.guards, m.is_captured
     m.scope, m.frame = scope, Frame(m.frame, site, scope.path, node)
-    m.activation = activation = Activation(len(m.guards), on_yield=on_yield)
+    m.activation = activation = Activation(len(m.guards), scope.born, on_yield=on_yield)
     if function.class_scope is not None and function.class_scope.cls and first:
         activation.method_of = function.class_scope.cls, first
     m.is_captured |= function.is_compiled
     m.walking[identity] = node
-    first_forward = len(m.forwards)
+    first_forward, forwards, since = len(m.forwards), m.forward_count, len(m.activity)
+    m.scopes.append((m.frame, scope))
 
     with m.grad_mode(function.grad or (m.doubt_grad() if function.is_disguised else None)):
         statements.execute(m, node.body)
         stop, m.stop = m.stop, None
         m.rejoin(activation.exits)
 
+    if m.forward_count != forwards:
+        hands_out = activation.yields_tensors or any(regions.may_have_graph(value) for value, _ in activation.returns)
+        regions.record(m, function.site, since, hands_out)
+    m.scopes.pop()
     del m.walking[identity]
     m.scope, m.frame, m.activation, m.guards, m.is_captured = outer
     if _is_placeholder(function, stop, activation):
@@ -138,6 +148,7 @@ def _result(activation: Activation, stop: Stop | None) -> Value:
 def _skip(m: Machine, function: Function, scope: Scope, site: Site, on_yield: Callable[[Value], None] | None) -> Value:
     """Treat a function as unknown code, because the budget is spent."""
     m.run.cut_short.add(site)
+    m.activity.append(Mark.UNKNOWN_CODE)
     if not m.forward:
         graphs.escape(m, *scope.values())
     gpu.wait(m)

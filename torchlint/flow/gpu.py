@@ -48,6 +48,7 @@ def wait(m: Machine) -> None:
 def queue(m: Machine, site: Site, kind: WorkKind, device: Device | None) -> None:
     if not (device and device.is_gpu):
         return
+    m.last_launch = m.tick()
     if m.timely_writes and text_of(m.state.get((ENVIRON, "CUDA_LAUNCH_BLOCKING"))) == "1":
         return
     pending: tuple[Work, ...] = m.state[QUEUE]
@@ -71,6 +72,7 @@ def read_clock(m: Machine, site: Site) -> Clock:
     current = m.state.get(CURRENT_DEVICE)
     read = ClockRead(site, m.state[QUEUE], m.last_wait, -m.state[SURE_WAIT], current and device_of(current))
     read.is_captured = m.is_captured
+    read.may_follow_work = bool(read.queue or m.root or m.last_launch > m.last_wait)
     m.last_clock_read = m.emit(read).order
     m.side_effects += 1
     return Clock(read)

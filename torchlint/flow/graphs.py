@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from torchlint.findings import Site
-from torchlint.flow import gpu
-from torchlint.flow.events import Backward, WorkKind
+from torchlint.flow import gpu, regions
+from torchlint.flow.events import Backward, Mark, WorkKind
 from torchlint.flow.machine import Machine
 from torchlint.flow.values import (
     CPU,
@@ -45,6 +45,7 @@ def differentiate(m: Machine, site: Site, outputs: Value) -> None:
         graph |= {m.forward}
     for forward in graph:
         forward.top.is_differentiated = True
+    m.activity.append(Mark.BACKWARD)
     m.last_backward = m.emit(Backward(site)).order
     m.side_effects += 1
     gpu.start_cuda(m, site, is_query=True)  # the engine looks for devices, even for tensors on the CPU
@@ -85,7 +86,11 @@ def lend(graph: Graph) -> None:
 
 def keep(m: Machine, holder: Value, born: int, value: Value) -> None:
     """Note that a value is stored in a container, an object or an outer variable."""
-    if isinstance(value, (Const, Plain)) or not m.forwards:
+    if isinstance(value, (Const, Plain)):
+        return
+    if born < m.activation.start and not m.building and regions.may_have_graph(value):
+        m.activity.append(born)
+    if not m.forwards:
         return
     graph = graph_of(value)
     if isinstance(holder, Object) and (holder.is_escaped or isinstance(holder, Unknown)):
@@ -93,6 +98,7 @@ def keep(m: Machine, holder: Value, born: int, value: Value) -> None:
     for forward in graph:
         if born < forward.order:
             forward.top.is_stored = True
+            forward.top.stored_since = min(forward.top.stored_since, born)
             m.side_effects += 1
 
 

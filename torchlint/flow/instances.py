@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from torchlint.flow import attributes, calls, containers, graphs, memo, modules, names
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import data
@@ -107,4 +109,4 @@ def _initialise_wrapper(m: Machine, instance: Instance, base: str, call: Invocat
     instance.attributes["module"] = module = call.get(0, "module") or m.unknown()
     instance.contents = Seq([module])
     if not any(map(instance.cls.find, ("forward", "scatter", "gather"))):  # else it is there for more than speed
-        calls.call(m, names.external(base), call)
+        calls.call(m, names.external(base), replace(call, node=None))

@@ -111,10 +111,13 @@ def _merge_tensors(a: Tensor, b: Value) -> Value | None:
         merged = Tensor(a.graph | b.graph, join_devices(a.device, b.device))
         merged.is_mask = a.is_mask or b.is_mask
         merged.is_made_up = a.is_made_up and b.is_made_up
+        merged.is_detached = a.is_detached and b.is_detached
         merged.wants_grad = a.wants_grad or b.wants_grad
         return merged
     if type(b) is Plain or (isinstance(b, Unknown) and b.graph and not b.net):
-        return Tensor(a.graph | b.graph, a.device)
+        merged = Tensor(a.graph | b.graph, a.device)
+        merged.is_detached = a.is_detached and not b.graph
+        return merged
     return None
 
 

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from torchlint.findings import Site
 from torchlint.flow.budget import Budget
 from torchlint.flow.context import Frame, Guard, Root, Round
-from torchlint.flow.events import Event, Forward, Work
+from torchlint.flow.events import Activity, Event, Forward, Work
 from torchlint.flow.joins import join
 from torchlint.flow.values import (
     NO_GRAPH,
@@ -30,6 +31,7 @@ from torchlint.flow.values import (
     Value,
     first_origin,
 )
+from torchlint.knowledge.traits import Trait
 from torchlint.program.project import Project
 from torchlint.syntax import ir
 
@@ -43,6 +45,7 @@ E = TypeVar("E", bound=Event)
 GRAD, QUEUE, CUDA_START, CURRENT_DEVICE, DEFAULT_DEVICE = "grad", "queue", "cuda", "current", "default"
 PACED_LOOP, SURE_WAIT = "paced", "waited"
 ENVIRON = "os.environ"
+TIMED = "IPython.time"
 MAX_QUEUE = 8
 _UNSET: Any = object()
 
@@ -75,6 +78,10 @@ class Activation:
     """What a running function has returned or yielded so far."""
 
     guard_depth: int = 0
+    start: int = 0
+    pauses: list[range] = field(default_factory=list)
+    """The parts of the machine's activity that belong to a generator's consumer."""
+    yields_tensors: bool = False
     returns: list[tuple[Value, tuple[Guard, ...]]] = field(default_factory=list)
     exits: list[Exit] = field(default_factory=list)
     loop_exits: list[Exit] = field(default_factory=list)
@@ -141,6 +148,11 @@ class Machine:
         self.built_parts: dict[object, Instance] = {}
         self.side_effects = 0
         """Counts what a summary of a forward pass could not replay."""
+        self.forward_count = 0
+        self.activity: list[Activity] = []
+        self.scopes: list[tuple[Frame, Scope]] = []
+        """The scopes of the functions that are running."""
+        self.last_launch = 0
         self.has_hooks = False
         self.timely_writes: dict[str, dict[Site, object]] = {}
         """For each variable, where it was set before CUDA started, and to which constant."""
@@ -152,6 +164,11 @@ class Machine:
         state = Store(0)
         state.update({GRAD: TRUE, QUEUE: (), PACED_LOOP: 0, SURE_WAIT: 0})
         return state
+
+    def declared(self, name: str) -> frozenset[Trait]:
+        """The traits that the project's settings give to a function."""
+        rows = self.project.declared.items()
+        return frozenset(Trait(trait) for pattern, row in rows if fnmatchcase(name, pattern) for trait in row)
 
     def tick(self) -> int:
         self.time += 1

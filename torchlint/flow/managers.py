@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from torchlint.findings import Site
-from torchlint.flow import calls, functions
+from torchlint.flow import calls, functions, gpu
 from torchlint.flow.invocation import Invocation
-from torchlint.flow.machine import GRAD, Machine, Stop
+from torchlint.flow.machine import GRAD, TIMED, Machine, Stop
 from torchlint.flow.values import (
     NONE,
     Const,
+    External,
     Foreign,
     Function,
     Generator,
@@ -39,6 +40,10 @@ def enter(m: Machine, manager: Value, site: Site, body: Callable[[Value], None])
         stop, m.stop = m.stop, None
         calls.call_method(m, manager, "__exit__", Invocation(site, [NONE, NONE, NONE]))
         m.stop = stop
+    elif isinstance(manager, External) and manager.name == TIMED:
+        opening = gpu.read_clock(m, site)
+        body(NONE)
+        gpu.measure(m, site, opening, gpu.read_clock(m, site))
     elif isinstance(manager, Foreign) and manager.kind == CAPTURE:
         was_captured, m.is_captured = m.is_captured, True
         body(manager)

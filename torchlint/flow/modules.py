@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from torchlint.flow import attributes, calls, conditions, containers, forward, gpu, randomness, tensors
-from torchlint.flow.events import Rng
+from torchlint.flow.events import Rng, WrapperUse
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import DEFAULT_DEVICE, Machine
 from torchlint.flow.values import (
@@ -239,6 +239,8 @@ def _register(m: Machine, module: Object, call: Invocation) -> None:
 
 def _load(m: Machine, module: Object, call: Invocation) -> None:
     """Weights that are always loaded, and whole, do not depend on how they were initialised."""
+    if module.net and module.net.wraps:
+        m.emit(WrapperUse(call.site, module.net.wraps))
     if isinstance(module, Unknown) and all(guard.is_default for guard in m.guards):
         module.initialisation = None
     if not _is_not_off(call.get(1, "strict")):

@@ -8,12 +8,13 @@ from functools import cache, partial
 
 from torchlint.flow import graphs, imports
 from torchlint.flow.context import Frame
-from torchlint.flow.machine import Activation, Machine
+from torchlint.flow.machine import ENVIRON, TIMED, Activation, Machine
 from torchlint.flow.values import Const, External, Lazy, Scope, Value, soften
 from torchlint.knowledge import lookup
 from torchlint.syntax import ir
 
 _BUILTINS = frozenset(dir(builtins)) | {"exit", "quit"}
+_MAGICS = {"%env": ENVIRON, "%shell": "os.system", "%time": TIMED}
 _PYTHON_2 = {"xrange": "range", "raw_input": "input", "unicode": "str"}
 
 
@@ -38,6 +39,8 @@ def load(m: Machine, name: str) -> Value:
 def _undefined(m: Machine, module: Scope, name: str) -> Value:
     if module.is_on_demand and (found := imports.find(m, module, name)):
         return found
+    if name in _MAGICS:
+        return external(_MAGICS[name])
     if name in _BUILTINS or name in _PYTHON_2:
         return external(f"builtins.{_PYTHON_2.get(name, name)}")
     if len(module.star_imports) == 1:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from torchlint.findings import Site
-from torchlint.flow.events import Draw, Rng, Seed
+from torchlint.flow.events import Draw, Rng, Seed, SeedOption
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import Clock, Const, Unknown, Value, constant, options
+from torchlint.flow.values import Clock, Const, Object, Unknown, Value, constant, options
 from torchlint.knowledge.traits import Trait
 
 _SEEDS = {
@@ -23,11 +23,10 @@ def apply_traits(m: Machine, name: str, traits: frozenset[Trait], call: Invocati
     seeded = tuple(generator for trait, generator in _SEEDS.items() if trait in traits)
     if Trait.SEEDS_ON_REQUEST in traits and ("seed" in call.keywords or call.more_keywords):
         may_seed(m, call.site)
-    elif Trait.HAS_DEFAULT_SEED in traits:
+    elif Trait.HAS_DEFAULT_SEED in traits and seeded:
         _seed(m, Seed(call.site, seeded, None, is_explicit=False))
     elif seeded and (given := call.values()) and any(map(_can_repeat, options(given[0]))):
-        known = given[0].value if isinstance(given[0], Const) and not given[0].origin else None
-        _seed(m, Seed(call.site, seeded, known if isinstance(known, int) else None, is_explicit=True))
+        _seed(m, _explicit_seed(call.site, seeded, given[0]))
 
     for trait, generator in _DRAWS.items():
         if trait not in traits or _has_own_generator(call):
@@ -40,6 +39,32 @@ def apply_traits(m: Machine, name: str, traits: frozenset[Trait], call: Invocati
             draw(m, call.site, generator, f"`{name}`")
 
 
+def _explicit_seed(site: Site, generators: tuple[Rng, ...], given: Value) -> Seed:
+    known = constant(given)
+    number = known.value if known and isinstance(known.value, int) else None
+    seed = Seed(site, generators, number if known and not known.origin else None, is_explicit=True)
+    seed.is_known, seed.is_integer = known is not None, number is not None
+    seed.may_be_none = number is None and Rng.CUDA not in generators  # torch refuses None
+    return seed
+
+
+def _seed_options(m: Machine) -> dict[int, SeedOption]:
+    """In each frame of the entry script, a variable that holds the command line's option for the seed."""
+    found = {}
+    scopes = dict(m.scopes)
+    for frame in m.frame.chain():
+        scope = scopes.get(frame, m.namespaces[m.run.path].scope) if frame.path == m.run.path else None
+        while scope and frame.depth not in found:
+            for name, value in scope.items():
+                fields = value.attributes.items() if isinstance(value, Object) and not value.net else ()
+                for spelled, option in ((name, value), *((f"{name}.{key}", item) for key, item in fields)):
+                    if option.origin and (option.origin.option or "").lower().endswith("seed"):
+                        known = constant(option)
+                        found[frame.depth] = SeedOption(spelled, not known or known.value is None)
+            scope = scope.parent
+    return found
+
+
 def draw(m: Machine, site: Site, generator: Rng, purpose: str) -> Draw | None:
     """Record a draw, if its generator is unseeded."""
     if m.is_in_worker:
@@ -50,6 +75,8 @@ def draw(m: Machine, site: Site, generator: Rng, purpose: str) -> Draw | None:
     if net and net.initialisation:
         return None
     event = m.emit(Draw(site, generator, purpose))
+    if not m.building or not any(part.net and part.net.initialisation for part in m.building):
+        event.seed_options = _seed_options(m)
     if net:
         net.initialisation = event
     return event

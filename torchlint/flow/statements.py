@@ -18,6 +18,7 @@ from torchlint.flow import (
     managers,
     names,
     operators,
+    regions,
     tensors,
 )
 from torchlint.flow.context import Guard, Loop
@@ -31,7 +32,10 @@ def execute(m: Machine, body: Sequence[ir.Stmt]) -> None:
     if m.frame.function:
         m.budget.spend(m.frame.path, len(body))
     for statement in body:
+        forwards, since = m.forward_count, len(m.activity)
         _EXECUTORS[type(statement)](m, statement)
+        if m.forward_count != forwards and not isinstance(statement, (ir.Import, ir.ImportFrom)):
+            regions.record(m, m.site(statement), since)
         if m.stop:
             return
 
@@ -113,7 +117,17 @@ def _delete(m: Machine, node: ir.Delete) -> None:
 
 
 def _if(m: Machine, node: ir.If) -> None:
-    conditions.branch(m, node.test, partial(execute, m, node.body), partial(execute, m, node.orelse))
+    walked: list[Sequence[ir.Stmt]] = []
+
+    def take(body: Sequence[ir.Stmt]) -> None:
+        walked.append(body)
+        execute(m, body)
+
+    conditions.branch(m, node.test, partial(take, node.body), partial(take, node.orelse))
+    if len(walked) == 1 and m.forwards and m.frame.function and not m.forward:
+        dead = node.orelse if walked[0] is node.body else node.body
+        if dead:
+            regions.note_dead_branch(m, dead)
 
 
 def _while(m: Machine, node: ir.While) -> None:

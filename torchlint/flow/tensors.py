@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from torchlint.findings import Site
-from torchlint.flow import gpu, graphs, modules
-from torchlint.flow.events import Backward, Step, WorkKind
+from torchlint.flow import gpu, graphs, modules, regions
+from torchlint.flow.events import Backward, Mark, Step, WorkKind
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import dispatch
 from torchlint.flow.machine import Machine
@@ -47,7 +47,7 @@ def view(source: Value) -> Tensor:
     result = Tensor(tensor.graph, tensor.device)
     result.is_mask, result.is_made_up = tensor.is_mask, tensor.is_made_up
     result.is_gradient, result.wants_grad = tensor.is_gradient, tensor.wants_grad
-    result.base, result.history = source, tensor.history
+    result.base, result.history, result.is_detached = source, tensor.history, tensor.is_detached
     return result
 
 
@@ -58,6 +58,8 @@ def combine(m: Machine, site: Site, operands: list[Value], kind: WorkKind = Work
         x for operand in operands for x in options(operand) if not isinstance(x, (Const, Plain, External, Device))
     ]
     result.is_made_up = bool(inputs)
+    result.is_detached = not result.graph and not any(map(regions.may_have_graph, inputs))
+    note_use(m, result)
     for value in inputs:
         if isinstance(value, Tensor):
             result.is_made_up &= value.is_made_up
@@ -72,10 +74,15 @@ def combine(m: Machine, site: Site, operands: list[Value], kind: WorkKind = Work
     return result
 
 
+def note_use(m: Machine, tensor: Value) -> None:
+    if tensor.graph and not m.forward:
+        m.activity.append(tensor.graph)
+
+
 def mask(m: Machine, site: Site, operands: list[Value]) -> Tensor:
     result = combine(m, site, operands)
     graphs.mark_read(result.graph)
-    result.graph, result.is_mask = NO_GRAPH, True
+    result.graph, result.is_mask, result.is_detached = NO_GRAPH, True, True
     return result
 
 
@@ -98,6 +105,7 @@ def absorb(m: Machine, target: Value | None, source: Value) -> None:
     graph = graph_of(source)
     while graph and isinstance(target, Tensor):
         target.graph |= graph
+        target.is_detached = False
         target = target.base
     if graph and isinstance(target, Object):
         graphs.lend(graph - target.graph)
@@ -105,6 +113,7 @@ def absorb(m: Machine, target: Value | None, source: Value) -> None:
 
 
 def index(m: Machine, tensor: Tensor, key: Value) -> Tensor:
+    note_use(m, tensor)
     if not isinstance(key, (Const, Plain)):
         for leaf in leaves(key, 1):
             if isinstance(leaf, Tensor):
@@ -124,6 +133,8 @@ def assign_into(m: Machine, tensor: Tensor, key: Value, value: Value) -> None:
 
 def get_attribute(m: Machine, tensor: Tensor, name: str) -> Value:
     if name == "requires_grad":
+        for forward in tensor.graph:
+            forward.top.output_depends_on_grad = True
         return soften(Const(True)) if isinstance(tensor, Parameter) else Plain()
     if name in pytorch.TENSOR_METADATA:
         return Plain()
@@ -135,6 +146,7 @@ def get_attribute(m: Machine, tensor: Tensor, name: str) -> Value:
     if name in ("data", "grad"):
         result.history = tensor.graph or tensor.history
         result.graph, result.base, result.wants_grad = NO_GRAPH, None, False
+        result.is_detached = True
         result.is_gradient |= name == "grad"
     return result
 
@@ -147,10 +159,12 @@ def set_attribute(m: Machine, tensor: Tensor, name: str, value: Value) -> None:
         modules.set_trainable(m, tensor, value)
     else:
         tensor.wants_grad = not (isinstance(value, Const) and not value.value)
+        tensor.is_detached &= not tensor.wants_grad
 
 
 def call_method(m: Machine, tensor: Tensor, name: str, call: Invocation) -> Value:
     if name in pytorch.MOVING_METHODS:
+        note_use(m, tensor)
         moved = view(tensor)
         moved.device = move(m, tensor.device, name, call)
         if name == "cpu":
@@ -165,6 +179,8 @@ def call_method(m: Machine, tensor: Tensor, name: str, call: Invocation) -> Valu
             return tensor
         case "register_hook" | "retain_grad":
             graphs.lose(m, tensor.graph)
+            m.activity.append(Mark.BACKWARD)
+            m.side_effects += 1
             m.emit(Backward(call.site, is_hook=True))
             return Plain()
         case "items" if not call.args:  # it is a dictionary of tensors

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from torchlint.flow import calls, forward, gpu, graphs, modules, randomness, tensors
-from torchlint.flow.events import Step, WorkKind
+from torchlint.flow.events import BlindCall, Mark, Step, WorkKind
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join_devices
 from torchlint.flow.machine import CUDA_START, GRAD, QUEUE, Machine
@@ -43,6 +43,9 @@ def call_value(m: Machine, callee: Value, call: Invocation, name: str) -> Value:
             graphs.lend(result.graph)
             return result
     m.run.note_unresolved(name, m)
+    if m.grad and call.args:
+        m.locate(blind := BlindCall(call.site))
+        m.run.add(blind)
     product = call_anything(m, name, call, is_imported=False, is_function=True)
     randomness.note_factory(m, call.site, product)
     return product
@@ -94,8 +97,9 @@ def call_method(m: Machine, receiver: Object, name: str, call: Invocation) -> Va
     if isinstance(receiver, Unknown) and not receiver.net:
         _blur(receiver)
     is_from_library = isinstance(receiver, Unknown) and receiver.is_from_library
-    result = call_anything(m, name, call, is_imported=False, is_function=False, can_seed=not is_from_library)
+    result = call_anything(m, name, call, is_imported=False, is_function=False, is_harmless=is_from_library)
     result.graph |= receiver.graph
+    result.is_from_library = is_from_library
     return result
 
 
@@ -113,7 +117,7 @@ def _is_tensor_call(receiver: Unknown, name: str) -> bool:
 
 
 def call_anything(
-    m: Machine, name: str, call: Invocation, *, is_imported: bool, is_function: bool, can_seed: bool = True
+    m: Machine, name: str, call: Invocation, *, is_imported: bool, is_function: bool, is_harmless: bool = False
 ) -> Unknown:
     values = call.values()
     result = m.unknown(graph_of(*values))
@@ -127,10 +131,19 @@ def call_anything(
         graphs.lend(result.graph)
     graphs.mark_read(result.graph)
     gpu.wait(m)
+    m.last_launch = m.tick()
+    if m.forward:
+        m.forward.is_opaque = True
+    elif not is_harmless or result.graph:
+        m.activity.append(Mark.UNKNOWN_CODE)
 
     is_there_for_effect = call.is_statement and is_function
     may_set_up = is_there_for_effect and not m.rounds and not m.forward
-    if may_set_up or name.rpartition(".")[2] in m.seeding_functions or (can_seed and _mentions_seeding(name, call)):
+    if (
+        may_set_up
+        or name.rpartition(".")[2] in m.seeding_functions
+        or (not is_harmless and _mentions_seeding(name, call))
+    ):
         randomness.may_seed(m, call.site)
     for value in values:
         for option in options(value):

@@ -113,6 +113,8 @@ class Tensor(Value):
     is_mask = False
     is_made_up = False
     is_gradient = False
+    is_detached = False
+    """Whether it has no graph, whoever calls."""
     wants_grad = False
     history: Graph = NO_GRAPH
     """The passes that computed it, where `.data` has cut their graphs off."""
@@ -171,6 +173,8 @@ class Net:
     """Whether it has weights besides those in parts that we can see."""
     kind: str = ""
     waits: bool = False
+    wraps: tuple[Site, ...] = ()
+    """Where it was wrapped in `nn.DataParallel`."""
     initialisation: Draw | None = None
 
 

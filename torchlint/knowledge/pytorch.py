@@ -112,6 +112,8 @@ TABLE: Table = {
         torchvision.{transforms,datasets}.[A-Z]* torchaudio.datasets.*
     """,
     (T.LAUNCHES_PROCESS,): "torch.multiprocessing.{Process,Pool,get_context}",
+    (T.JOINS_RANKS, T.RETURNS_PLAIN): "torch.distributed.{init_process_group,get_rank}",
+    (T.JOINS_RANKS,): "torch.nn.DistributedDataParallel",
     # Autograd
     (T.DISABLES_GRAD,): "torch.{no_grad,inference_mode}",
     (T.DIFFERENTIATES, T.RETURNS_TENSOR): "torch.autograd.{grad,backward} torch.Tensor.backward",

@@ -13,6 +13,8 @@ class Trait(str, Enum):
     """Blocks until the GPU has finished its queue."""
     READS_CLOCK = "reads-clock"
     LAUNCHES_PROCESS = "launches-process"
+    JOINS_RANKS = "joins-ranks"
+    """Shows that the program runs as several processes."""
     EXITS = "exits"
     TRAINS = "trains"
     DIFFERENTIATES = "differentiates"

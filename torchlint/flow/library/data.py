@@ -58,7 +58,9 @@ def next_batch(m: Machine, loader: Object, site: Site) -> Value:
         queue = m.state[QUEUE]
         _load_one(m, loader, site)
         m.write(m.state, QUEUE, queue)
-    return Tensor(device=CPU)
+    batch = Tensor(device=CPU)
+    batch.is_detached = True
+    return batch
 
 
 def _load_one(m: Machine, loader: Object, site: Site) -> None:

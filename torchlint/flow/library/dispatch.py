@@ -5,8 +5,8 @@ from __future__ import annotations
 import importlib
 from functools import cache
 
-from torchlint.flow import calls, gpu, graphs, modules, operators, randomness, tensors, unknown
-from torchlint.flow.events import ProcessLaunch, Step, WorkKind
+from torchlint.flow import calls, definitions, gpu, graphs, modules, operators, randomness, tensors, unknown
+from torchlint.flow.events import ProcessLaunch, RankSetup, Step, WorkKind
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import data
 from torchlint.flow.library.handlers import HANDLERS, Handler
@@ -36,7 +36,7 @@ from torchlint.knowledge.traits import Trait
 OPTIMIZER = "torch.optim.Optimizer"
 _EFFECTS = frozenset(
     {Trait.STARTS_CUDA, Trait.WAITS, Trait.TRAINS, Trait.DIFFERENTIATES, Trait.LAUNCHES_PROCESS, Trait.EXITS}
-    | {Trait.CALLS_BACK}
+    | {Trait.CALLS_BACK, Trait.JOINS_RANKS}
     | randomness.RELEVANT_TRAITS
 )
 
@@ -49,6 +49,8 @@ def _handlers() -> dict[str, Handler]:
 
 
 def call(m: Machine, name: str, call: Invocation) -> Value:
+    if m.project.declared and (declared := m.declared(name)):
+        return call_declared(m, name, declared, call)
     handler = _handlers().get(name)
     if handler and (result := handler(m, call)):
         return result
@@ -60,6 +62,13 @@ def call(m: Machine, name: str, call: Invocation) -> Value:
         return _result(m, name, traits, call)
     result = _result(m, name, traits, call)
     _apply_effects(m, name, traits, call)
+    return result
+
+
+def call_declared(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -> Value:
+    """Do what the settings say that a function does. One that seeds may get its seed from anywhere."""
+    result = _result(m, name, traits, call)
+    _apply_effects(m, name, traits | {Trait.HAS_DEFAULT_SEED}, call)
     return result
 
 
@@ -115,6 +124,8 @@ def _apply_effects(m: Machine, name: str, traits: frozenset[Trait], call: Invoca
         m.emit(Step(call.site))
     if Trait.WAITS in traits:
         gpu.wait(m)
+    if Trait.JOINS_RANKS in traits:
+        m.emit(RankSetup(call.site))
     if Trait.LAUNCHES_PROCESS in traits:
         m.emit(ProcessLaunch(call.site))
     if not traits.isdisjoint(randomness.RELEVANT_TRAITS) and Trait.MAKES_MODULE not in traits:
@@ -142,7 +153,7 @@ def _result(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -
         result = tensors.combine(m, call.site, values)
         if Trait.IGNORES_VALUES not in traits:
             graphs.mark_read(result.graph)
-        result.graph, result.wants_grad = NO_GRAPH, False
+        result.graph, result.wants_grad, result.is_detached = NO_GRAPH, False, True
         return result
     if Trait.RETURNS_MASK in traits:
         return tensors.mask(m, call.site, values)
@@ -151,9 +162,9 @@ def _result(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -
     if Trait.READS_CLOCK in traits:
         return gpu.read_clock(m, call.site)
     if Trait.DISABLES_GRAD in traits:
-        mode = call.get(0, "mode")
-        if isinstance(mode, (Function, Partial)):
-            return calls.call(m, GradMode(FALSE), call)
+        if call.args and isinstance(function := call.args[-1], (Function, Partial)):
+            return definitions.decorate(m, GradMode(FALSE), function, call)
+        mode = call.get(0, "mode") if name.startswith("torch.") else None
         return GradMode(FALSE if mode is None or (isinstance(mode, Const) and mode.value is True) else m.unknown())
     return _object(m, name, traits, call)
 
@@ -196,6 +207,9 @@ def _new_tensor(m: Machine, name: str, traits: frozenset[Trait], call: Invocatio
     result = Tensor(device=device)
     result.is_made_up = Trait.MAKES_UP_DATA in traits or all(_is_literal(arg) for arg in call.args)
     result.wants_grad = "requires_grad" in call.keywords
+    result.is_detached = not result.wants_grad
+    if device.is_gpu:
+        m.last_launch = m.tick()
     return result
 
 

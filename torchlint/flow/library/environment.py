@@ -24,7 +24,8 @@ def write(m: Machine, site: Site, key: Value, value: Value) -> None:
     is_same = before is value or (text_of(before) is not None and text_of(before) == text_of(value))
     in_time = m.timely_writes.setdefault(variable, {})
     fixed = value.value if isinstance(value, Const) and not value.origin else None
-    m.emit(EnvWrite(site, variable, start, repeats=is_same or (site in in_time and in_time[site] == fixed)))
+    repeats = is_same or (site in in_time and in_time[site] == fixed)
+    m.emit(EnvWrite(site, variable, start, repeats, _count_devices(value)))
     if start is None:
         in_time[site] = fixed
         m.write(m.state, slot, value)
@@ -58,10 +59,14 @@ def read(m: Machine, variable: str) -> Const | None:
 
 def visible_devices(m: Machine) -> DeviceList | None:
     value = read(m, VISIBLE_DEVICES)
-    if value is None or not isinstance(value.value, str):
+    if value is None or (count := _count_devices(value)) is None:
         return None
-    listed = [item for item in value.value.split(",") if item.strip() and not item.strip().startswith("-")]
-    return DeviceList(len(listed), [*m.timely_writes[VISIBLE_DEVICES]][-1], value.origin)
+    return DeviceList(count, [*m.timely_writes[VISIBLE_DEVICES]][-1], value.origin)
+
+
+def _count_devices(value: Value) -> int | None:
+    text = text_of(value)
+    return None if text is None else sum(bool(item.strip()) and item.strip() != "-1" for item in text.split(","))
 
 
 @handles("os.putenv os.environ.__setitem__")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from torchlint.flow import calls, containers, graphs, loops, modules, randomness, unknown
-from torchlint.flow.events import ProcessLaunch, Step
+from torchlint.flow.events import ProcessLaunch, RankSetup, Step
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library.arguments import from_command_line
 from torchlint.flow.library.handlers import handles
@@ -57,6 +57,7 @@ def _run_in_child(m: Machine, call: Invocation, target: Value | None, first: lis
 
 @handles("torch.multiprocessing.{spawn,spawn.spawn,start_processes}")
 def _spawn(m: Machine, call: Invocation) -> Value:
+    m.emit(RankSetup(call.site))
     return _run_in_child(m, call, call.get(0, "fn"), [Plain()], call.get(1, "args"))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from torchlint.flow import calls, conditions, gpu, graphs, managers, modules, tensors
-from torchlint.flow.events import DeviceList, Step, Wrap
+from torchlint.flow.events import DeviceList, Mark, Step, Wrap
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import environment
 from torchlint.flow.library.dispatch import OPTIMIZER
@@ -22,6 +22,7 @@ from torchlint.flow.values import (
     Foreign,
     Function,
     GradMode,
+    Object,
     Parameter,
     Partial,
     Plain,
@@ -121,6 +122,9 @@ def _set_grad_enabled(m: Machine, call: Invocation) -> Value:
 
 @handles("torch.is_grad_enabled")
 def _is_grad_enabled(m: Machine, call: Invocation) -> Value:
+    if m.forward:
+        m.forward.output_depends_on_grad = True
+    m.activity.append(Mark.UNKNOWN_CODE)
     return Plain() if m.grad is None or m.root else Const(m.grad)
 
 
@@ -192,7 +196,10 @@ def _data_parallel(m: Machine, call: Invocation) -> Value:
     ids = call.get(1, "device_ids")
     listed = _device_list(call, ids)
     if not call.more_keywords:
-        m.emit(Wrap(call.site, listed, environment.visible_devices(m)))
+        m.emit(Wrap(call.site, listed, environment.visible_devices(m), is_subclass=call.node is None))
+    for option in options(module):
+        if isinstance(option, Object) and option.net and call.site not in option.net.wraps:
+            option.net.wraps += (call.site,)
     gpu.start_cuda(m, call.site)
     first: list[Value] = [Const(listed.first)] if listed and listed.first and not listed.origin else []
     calls.call_method(m, module, "cuda", Invocation(call.site, first))

@@ -1,0 +1,1 @@
+"""Builds the fixes, as edits of exact spans, and grades them by what the record shows."""

@@ -1,0 +1,124 @@
+"""Moves a write of a CUDA variable ahead of the driver's start."""
+
+from __future__ import annotations
+
+from torchlint.findings import Fix
+from torchlint.flow.events import CudaUse, EnvWrite, ProcessLaunch, Wrap
+from torchlint.flow.record import Run
+from torchlint.knowledge.pytorch import GPU_CHOOSING_VARIABLES
+from torchlint.repair.document import Document, Statement, is_simple
+from torchlint.repair.scopes import Imports, has_same_value, merged
+from torchlint.syntax import ir
+from torchlint.syntax.walk import walk
+
+
+def hoist(run: Run, write: EnvWrite) -> Fix | None:
+    start = write.cuda_start
+    if start is None or start.root != write.root or _would_break_devices(run, write):
+        return None
+    shared = start.shared_steps(write)
+    source = Document(run.project, write.site.path)
+    written = source.statement(write.site)
+    value = _value(written.node)
+    if value is None or not is_simple(value):
+        return None
+    document = Document(run.project, shared[-1][1].path)
+    reached = write.shared_steps(start)[-1][1]
+    target = _outermost_without(document.statement(shared[-1][1]), reached.start)
+    if target is None or (document.path != source.path and any(other is not run for other, _ in run.everywhere(write))):
+        return None
+
+    moved, tests = _with_conditions(source, written, target)
+    expressions = [value, *(test for test, _ in tests)]
+    guards = [guard for guard in write.guards if guard not in start.guards and guard.is_default is not True]
+    if len(guards) > len(tests) or any(round_ not in start.rounds for round_ in write.rounds):
+        return None
+    if not all(_is_ready(source, document, expression, written, target) for expression in expressions):
+        return None
+
+    imports = Imports(document, target)
+    os = imports.spell("os")
+    quoted = f'"{write.variable}"'
+    is_assignment = isinstance(written.node, ir.Assign)
+    line = f"[{quoted}] = {source.source(value)}" if is_assignment else f".setdefault({quoted}, {source.source(value)})"
+    line = f"{os}.environ{line}"
+    if source.source(written.node).startswith(f"{os}.environ"):
+        line = source.source(written.node)
+    if moved is written and source.starts_line(written.node) and len(written.block) > 1:
+        trailing = source.text[written.node.end : source.line_end(written.node.end)]
+        line += trailing if trailing.lstrip().startswith("#") else ""
+    lines = [f"{chr(9) * depth}if {_condition(source, *test)}:" for depth, test in enumerate(tests)]
+    lines.append("\t" * len(tests) + line)
+    edits = [*imports.edits, *document.insert_before(target, [*imports.inline, *lines]), *source.remove(moved)]
+    return Fix(f"set {write.variable} before CUDA starts", merged(edits), _risk(run, write, start, written, target))
+
+
+def _value(node: ir.Stmt) -> ir.Expr | None:
+    match node:
+        case ir.Assign(targets=[ir.Subscript(index=ir.Constant())], value=value):
+            return value
+        case ir.Evaluate(value=ir.Call(func=ir.Attribute(name="setdefault"), args=[ir.Constant(), value])):
+            return value
+    return None
+
+
+def _outermost_without(statement: Statement, offset: int) -> Statement | None:
+    """The largest statement around this one that does not hold the offset as well."""
+    apart = [x for x in statement.chain() if not x.node.start <= offset < x.node.end]
+    apart = [x for x in apart if x.function is statement.function]
+    return apart[-1] if apart else None
+
+
+def _with_conditions(
+    document: Document, written: Statement, target: Statement
+) -> tuple[Statement, list[tuple[ir.Expr, bool]]]:
+    """What to take away, and the conditions that the write is under but the target is not, outermost first."""
+    moved, tests = written, list[tuple[ir.Expr, bool]]()
+    around_target = [outer.node for outer in target.chain()]
+    for inner in written.chain():
+        holder = inner.parent
+        if not holder or not isinstance(holder.node, ir.If) or any(holder.node is node for node in around_target):
+            break
+        tests.insert(0, (holder.node.test, inner.block is holder.node.body))
+        is_alone = moved.node is inner.node and len(inner.block) == 1 and not holder.node.orelse
+        if is_alone and not document.is_elif(holder.node) and "#" not in document.source(holder.node):
+            moved = holder
+    return moved, tests
+
+
+def _condition(document: Document, test: ir.Expr, holds: bool) -> str:
+    text = document.source(test)
+    if holds:
+        return f"({text})" if "\n" in text else text
+    return f"not {text}" if isinstance(test, (ir.Name, ir.Attribute)) else f"not ({text})"
+
+
+def _is_ready(source: Document, document: Document, expression: ir.Expr, written: Statement, target: Statement) -> bool:
+    if not any(isinstance(node, ir.Name) for node in walk(expression)):
+        return True
+    return (
+        source.path == document.path and is_simple(expression) and has_same_value(source, expression, written, target)
+    )
+
+
+def _would_break_devices(run: Run, write: EnvWrite) -> bool:
+    """Whether the program works, or is free of other faults, only because the write is ignored."""
+    if write.variable != "CUDA_VISIBLE_DEVICES":
+        return False
+    devices = [use.device for other, _ in run.everywhere(write) for use in other.events(CudaUse) if use.device]
+    if any(device.varies or (device.index or 0) >= max(write.device_count or 1, 1) for device in devices):
+        return True
+    wraps = run.events(Wrap)
+    needed = [wrap.device_ids.count if wrap.device_ids else 2 for wrap in wraps if not wrap.has_count_check]
+    return write.device_count is not None and any(count > write.device_count for count in needed)
+
+
+def _risk(run: Run, write: EnvWrite, start: CudaUse, written: Statement, target: Statement) -> str | None:
+    if write.variable in GPU_CHOOSING_VARIABLES:
+        return "it will now choose the GPUs, and override the choice of a scheduler or of the shell"
+    is_passed_on = any(start.order < launch.order < write.order for launch in run.events(ProcessLaunch))
+    if is_passed_on or sum(run.project.text(path).count(write.variable) for path in run.files) > 1:
+        return "code between the two places may use the variable"
+    if written.function is not target.function and len(run.others.through(run.path)) > 1:
+        return "it will now be set for every program that imports this file"
+    return None

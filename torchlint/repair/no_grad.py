@@ -1,0 +1,122 @@
+"""Turns grad off around forward passes whose graphs nothing needs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from torchlint.evidence.graphs import WastedGraph
+from torchlint.findings import Edit, Fix, Site
+from torchlint.flow.events import Forward, Region
+from torchlint.flow.record import Run
+from torchlint.repair.document import Document, Statement, contains
+from torchlint.repair.scopes import Imports, merged
+from torchlint.syntax import ir
+
+_NEEDS_GRAD = re.compile(r"backward|\bgrad\b|grad_fn|requires_grad|retain_grad|register_hook|enable_grad")
+_PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "property"})
+_HIDDEN_USES = ("register_hook", "retain_grad", "autograd.grad", "TransformerEncoder")
+
+
+def turn_grad_off(run: Run, group: Sequence[WastedGraph]) -> Fix | None:
+    if any(wasted.is_shared for wasted in group):
+        return None
+    document = Document(run.project, group[0].site.path)
+    candidates = [fix for fix in (_decorate(run, document, group), _wrap(run, document, group)) if fix]
+    # Where neither is safe, the block covers less.
+    return next((fix for fix in candidates if fix.risk is None), candidates[-1] if candidates else None)
+
+
+def _decorate(run: Run, document: Document, group: Sequence[WastedGraph]) -> Fix | None:
+    function = group[0].frame.function
+    if function is None or function.is_async or function.name in ("<lambda>", "__init__", "forward"):
+        return None
+    site = document.site(function)
+    regions = _regions(run, site)
+    is_decorated = any(document.source(decorator) not in _PLAIN_DECORATORS for decorator in function.decorators)
+    if not regions or is_decorated or _NEEDS_GRAD.search(document.source(function)) or any(map(_trains, regions)):
+        return None
+    risk = _risk(run, regions)
+    if any(region.hands_out_tensors for region in regions):
+        risk = risk or "what the function returns or stores can no longer be differentiated"
+    statement = document.statement(site)
+    imports = Imports(document, statement)
+    decorator = f"@{imports.spell('torch')}.no_grad()"
+    if function.decorators:
+        at = document.line_start(function.keyword_start)
+        edits = [document.replace(at, at, f"{document.indent(statement)}{decorator}\n")]
+        edits += document.insert_before(statement, imports.inline) if imports.inline else ()
+    else:
+        edits = document.insert_before(statement, [*imports.inline, decorator])
+    return Fix(f"decorate `{function.name}` with `{decorator}`", merged([*imports.edits, *edits]), risk)
+
+
+def _wrap(run: Run, document: Document, group: Sequence[WastedGraph]) -> Fix | None:
+    if any(document.is_in_lambda(wasted.site) for wasted in group):
+        return None
+    found = {statement.node.start: statement for statement in (document.statement(x.site) for x in group)}
+    statements = [
+        statement
+        for _, statement in sorted(found.items())
+        if not any(outer.node.start in found for outer in statement.chain()[1:])
+    ]
+    regions = [region for statement in statements for region in _regions(run, document.site(statement.node))]
+    if any(contains(x.node, ir.Yield, ir.Await) or isinstance(x.node, (ir.Function, ir.Class)) for x in statements):
+        return None
+    if not regions or any(map(_trains, regions)):
+        return None
+    risk = _risk(run, regions)
+    if any(_NEEDS_GRAD.search(document.source(statement.node)) for statement in statements):
+        risk = risk or "the block has code that may need grad"
+
+    edits: list[Edit] = []
+    for adjacent in _runs(statements):
+        imports = Imports(document, adjacent[0])
+        header = f"with {imports.spell('torch')}.no_grad():"
+        edits += [*imports.edits, *document.rewrite(adjacent, before=[*imports.inline, header], nest=True)]
+    return Fix("wrap it in `with torch.no_grad():`", merged(edits), risk)
+
+
+def _runs(statements: Sequence[Statement]) -> list[list[Statement]]:
+    """The statements, with neighbours together."""
+    runs: list[list[Statement]] = []
+    for statement in statements:
+        if runs and runs[-1][-1].block is statement.block and runs[-1][-1].position + 1 == statement.position:
+            runs[-1].append(statement)
+        else:
+            runs.append([statement])
+    return runs
+
+
+def _regions(run: Run, site: Site) -> list[Region]:
+    others = run.others.through(site.path)
+    return [x for other in others for x in other.events(Region) if x.site == site and other.stands(x)]
+
+
+def _trains(region: Region) -> bool:
+    return region.differentiates or any(forward.top.is_differentiated for forward in region.graphs)
+
+
+def _risk(run: Run, regions: Sequence[Region]) -> str | None:
+    for region in regions:
+        for forward in {forward.top for forward in region.graphs}:
+            if risk := _risk_to_graph(run, forward, region):
+                return risk
+        if region.calls_unknown_code:
+            return "it also covers code that cannot be seen, which may need grad"
+    return None
+
+
+def _risk_to_graph(run: Run, forward: Forward, region: Region) -> str | None:
+    depth = region.depth
+    if forward.output_depends_on_grad:
+        return "the model may compute other values with grad off, as `nn.TransformerEncoder` does under a mask"
+    if forward.escapes or forward.is_lent:
+        return "the output reaches code that cannot be seen, which may differentiate it"
+    if forward.outlives < depth or (forward.is_stored and depth and forward.stored_since < region.frame_start):
+        return "the output leaves the function, and a caller that is not in the project may differentiate it"
+    if forward.dead_branch_depth is not None and forward.dead_branch_depth <= depth:
+        return "a branch that no caller takes today uses the output, and may differentiate it"
+    if forward.is_opaque and any(map(run.project.mentioning, _HIDDEN_USES)):
+        return "the model cannot be seen, and the project has code that behaves differently with grad off"
+    return None

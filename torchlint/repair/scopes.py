@@ -1,0 +1,161 @@
+"""What a name means at a statement, and the import that a fix needs there."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from torchlint.findings import Edit
+from torchlint.repair.document import Document, Statement
+from torchlint.syntax import ir
+from torchlint.syntax.walk import children, walk
+
+
+def bindings(body: Sequence[ir.Node]) -> Iterator[tuple[str, ir.Node]]:
+    """Each name that a body binds in its own scope, with the node that binds it."""
+    for node in body:
+        targets: Sequence[ir.Node | None] = ()
+        match node:
+            case ir.Function() | ir.Class():
+                yield node.name, node
+                continue
+            case ir.Import() | ir.ImportFrom():
+                yield from ((alias.asname or alias.name.partition(".")[0], node) for alias in node.names)
+            case ir.Walrus() | ir.Handler() if node.name:
+                yield node.name, node
+            case ir.Assign() | ir.Delete():
+                targets = node.targets
+            case ir.AnnAssign() | ir.AugAssign() | ir.For() | ir.WithItem():
+                targets = [node.target]
+        yield from ((name, node) for target in targets for name in _stored(target))
+        yield from bindings(children(node))
+
+
+def _stored(target: ir.Node | None) -> Iterator[str]:
+    if isinstance(target, ir.Name):
+        yield target.id
+    elif isinstance(target, (ir.Display, ir.Starred)):
+        for part in children(target):
+            yield from _stored(part)
+
+
+def owner(document: Document, name: str, statement: Statement) -> tuple[ir.Function | None, list[ir.Node]]:
+    """The function whose variable a name is at a statement (None for a global), and the nodes that bind it."""
+    for outer in statement.chain()[1:]:
+        if isinstance(function := outer.node, ir.Function):
+            found: list[ir.Node] = [parameter for parameter in function.parameters if parameter.name == name]
+            found += [node for bound, node in bindings(function.body) if bound == name]
+            is_declared = any(isinstance(x, ir.Declare) and name in x.names for x in function.body)
+            if found and not is_declared:
+                return function, found
+    return None, [node for bound, node in bindings(document.module.body) if bound == name]
+
+
+def has_same_value(document: Document, expression: ir.Node, written_in: Statement, wanted_at: Statement) -> bool:
+    """Whether an expression can be evaluated before another statement, with the same result."""
+    inner = {name for node in walk(expression) if isinstance(node, ir.Clause) for name in _stored(node.target)}
+    first, last = sorted((wanted_at.node.start, expression.start))
+    for name in {node.id for node in walk(expression) if isinstance(node, ir.Name)} - inner:
+        function, binders = owner(document, name, written_in)
+        if not binders and hasattr(builtins, name):
+            continue
+        if not binders or owner(document, name, wanted_at)[0] is not function:
+            return False
+        if wanted_at.function is function:
+            is_ready = any(node.end <= wanted_at.node.start for node in binders)
+            in_between = [node for node in binders if first <= node.start < last]
+            if not is_ready or in_between or (written_in.function is not function and len(binders) > 1):
+                return False
+        elif written_in.function is function and len(binders) > 1:
+            return False
+    read = {node.name for node in walk(expression) if isinstance(node, ir.Attribute)}
+    return not any(name in read and offset >= first for name, offset in _attribute_stores(document, last))
+
+
+def _attribute_stores(document: Document, until: int) -> Iterator[tuple[str, int]]:
+    for node in walk(document.module):
+        targets = (
+            node.targets if isinstance(node, ir.Assign) else [node.target] if isinstance(node, ir.AugAssign) else []
+        )
+        yield from ((x.name, x.start) for x in targets if isinstance(x, ir.Attribute) and x.start < until)
+
+
+@dataclass
+class Imports:
+    """Spells modules as the file does at a statement, and adds the imports that it lacks."""
+
+    document: Document
+    statement: Statement
+    inline: list[str] = field(default_factory=list)
+    """Imports to put just before the statement, as no earlier import is there to follow."""
+    edits: list[Edit] = field(default_factory=list)
+
+    def spell(self, module: str) -> str:
+        for node in walk(self.document.module):
+            for alias in node.names if isinstance(node, ir.Import) else ():
+                top = alias.name.partition(".")[0]
+                is_match = alias.name == module if alias.asname else top == module
+                if is_match and self._means(alias.asname or top, module):
+                    return alias.asname or top
+        wanted = ["np", "numpy"] if module == "numpy" else [module]
+        name = next((name for name in wanted if self._is_free(name, module)), f"{module}_module")
+        self._add(f"import {module}" if name == module else f"import {module} as {name}")
+        return name
+
+    def _means(self, name: str, module: str) -> bool:
+        function, binders = owner(self.document, name, self.statement)
+        return all(_imports(node, name, module) for node in binders) and any(
+            self._has_run(node, function) for node in binders
+        )
+
+    def _has_run(self, node: ir.Node, function: ir.Function | None) -> bool:
+        """Whether an import is sure to have run: it comes earlier in a block that the statement is in."""
+        for outer in self.statement.chain():
+            is_module_level = function is None and outer.parent is None
+            if any(node is sibling for sibling in outer.block[: outer.position]):
+                return True
+            if is_module_level and outer.node.start > node.end and self.statement.function is not None:
+                return self.document.statement(self.document.site(node)).parent is None
+        return False
+
+    def _is_free(self, name: str, module: str) -> bool:
+        function, binders = owner(self.document, name, self.statement)
+        if binders:
+            return function is None and all(_imports(node, name, module) for node in binders)
+        # A star import may be where the file's uses of the name come from.
+        return name != "random" or not any(isinstance(x, ir.Name) and x.id == name for x in walk(self.document.module))
+
+    def _add(self, line: str) -> None:
+        top = self.statement.chain()[-1]
+        imports = [
+            index
+            for index, node in enumerate(top.block[: top.position])
+            if isinstance(node, (ir.Import, ir.ImportFrom))
+        ]
+        if imports:
+            last = Statement(top.block[imports[-1]], top.block, None)
+            self.edits += self.document.insert_after(last, [line])
+        elif top.node is self.statement.node:
+            self.inline.append(line)
+        else:
+            self.edits += self.document.insert_before(top, [line])
+
+
+def _imports(node: ir.Node, name: str, module: str) -> bool:
+    return isinstance(node, ir.Import) and all(
+        (alias.name if alias.asname else name) == module
+        for alias in node.names
+        if (alias.asname or alias.name.partition(".")[0]) == name
+    )
+
+
+def merged(edits: Sequence[Edit]) -> list[Edit]:
+    """One fix's edits, with repeats dropped, and those that touch joined in the order given."""
+    result: list[Edit] = []
+    for edit in sorted(dict.fromkeys(edits), key=lambda edit: edit.site):
+        if result and result[-1].site.path == edit.site.path and result[-1].site.end == edit.site.start:
+            last = result.pop()
+            edit = Edit(last.site._replace(end=edit.site.end), last.content + edit.content)
+        result.append(edit)
+    return result

@@ -1,0 +1,108 @@
+"""Takes `nn.DataParallel` off a model that runs on one GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from torchlint.findings import Edit, Fix
+from torchlint.flow.events import DeviceList, Wrap, WrapperUse
+from torchlint.flow.record import Run
+from torchlint.repair.document import Document, is_simple
+from torchlint.repair.scopes import Imports, merged
+from torchlint.syntax import ir
+from torchlint.syntax.walk import walk
+
+_RISK = "batches that relied on the wrapper to reach the GPU must be moved, and checkpoint keys lose `module.`"
+_PRIMARY = (ir.Name, ir.Attribute, ir.Subscript, ir.Call)
+
+
+def unwrap(run: Run, wrap: Wrap, devices: DeviceList) -> Fix | None:
+    document = Document(run.project, wrap.site.path)
+    call = document.node_at(wrap.site, ir.Call)
+    if call is None or wrap.is_subclass or any(isinstance(arg, ir.Starred) for arg in call.args):
+        return None
+    given = {keyword.name: keyword.value for keyword in call.keywords}
+    given.update(zip(("module", "device_ids"), call.args, strict=False))
+    module, ids = given.get("module"), given.get("device_ids")
+    if module is None or (ids and not is_simple(ids)):
+        return None
+
+    statement = document.statement(wrap.site)
+    parent = next((x for x in reversed(document.nodes_around(wrap.site)) if document.site(x) != wrap.site), None)
+    imports = Imports(document, statement)
+    is_moved_next = isinstance(parent, ir.Attribute) and parent.name in ("cuda", "to")
+    plain = _operand(document, module)
+    if not is_moved_next:
+        first = str(devices.first or 0) if not devices.origin and devices.first is not None else None
+        target = f'"cuda:{first}"' if first else '"cuda"'
+        if ids and not first and devices is wrap.device_ids:
+            target = f"{_operand(document, ids)}[0]"
+        plain += f'.to({target} if {imports.spell("torch")}.cuda.is_available() else "cpu")'
+    may_stay = devices.origin is not None
+    if may_stay:
+        count = f"len({document.source(ids)})" if ids else f"{imports.spell('torch')}.cuda.device_count()"
+        plain = f"{document.source(call)} if {count} > 1 else {plain}"
+        plain = plain if isinstance(parent, (ir.Assign, ir.Return, ir.AnnAssign)) else f"({plain})"
+
+    edits = [*imports.edits, *(document.insert_before(statement, imports.inline) if imports.inline else ())]
+    edits.append(document.replace(call.start, call.end, plain))
+    edits += _rewrite_uses(run, document, wrap, may_stay or bool(wrap.guards))
+    return Fix("wrap only with several GPUs" if may_stay else "remove the wrapper", merged(edits), _RISK)
+
+
+def _operand(document: Document, node: ir.Expr) -> str:
+    return document.source(node) if isinstance(node, (*_PRIMARY, ir.Display)) else f"({document.source(node)})"
+
+
+def _rewrite_uses(run: Run, home: Document, wrap: Wrap, may_be_wrapped: bool) -> Iterator[Edit]:
+    uses = {
+        use.site
+        for other, _ in run.everywhere(wrap)
+        for use in other.events(WrapperUse)
+        if wrap.site in use.wraps and other.stands(use)
+    }
+    assignment = home.statement(wrap.site).node
+    if isinstance(assignment, ir.Assign):  # uses in code that was not reached
+        wrapped = home.source(assignment.targets[0])
+        attributes = (node for node in walk(home.module) if isinstance(node, ir.Attribute) and node.name == "module")
+        unreached = {home.site(node) for node in attributes if home.source(node.value) == wrapped} - uses
+    else:
+        unreached = set()
+
+    for site in sorted(uses | unreached):
+        document = Document(run.project, site.path)
+        is_shared = may_be_wrapped or site in unreached or site.path != home.path
+        if attribute := document.node_at(site, ir.Attribute):
+            if not _is_assigned(document, attribute):
+                yield from _inner(document, attribute.value, attribute.end, is_shared)
+        elif (load := document.node_at(site, ir.Call)) and isinstance(load.func, ir.Attribute) and load.args:
+            receiver, weights = load.func.value, load.args[0]
+            if isinstance(receiver, ir.Attribute) and receiver.name == "module":
+                continue
+            # Checkpoints that were saved through the wrapper must still load.
+            yield from _inner(document, receiver, receiver.end, is_shared) if is_shared else ()
+            is_primary = isinstance(weights, _PRIMARY)
+            opening = '{key.removeprefix("module."): value for key, value in ' + ("" if is_primary else "(")
+            yield document.replace(weights.start, weights.start, opening)
+            yield document.replace(weights.end, weights.end, ("" if is_primary else ")") + ".items()}")
+
+
+def _inner(document: Document, wrapper: ir.Expr, end: int, may_be_wrapped: bool) -> list[Edit]:
+    """Make the text from `wrapper` to `end` mean the model inside it."""
+    if "(" in document.text[wrapper.end : end] or ")" in document.text[wrapper.end : end] or not is_simple(wrapper):
+        return []
+    name = document.source(wrapper)
+    if not may_be_wrapped:
+        return [document.replace(wrapper.end, end, "")]
+    quote = "'" if _is_in_double_quotes(document, wrapper) else '"'
+    return [document.replace(wrapper.start, end, f"getattr({name}, {quote}module{quote}, {name})")]
+
+
+def _is_in_double_quotes(document: Document, node: ir.Node) -> bool:
+    around = document.nodes_around(document.site(node))
+    return any(isinstance(outer, ir.FString) and document.text[outer.end - 1] == '"' for outer in around)
+
+
+def _is_assigned(document: Document, attribute: ir.Attribute) -> bool:
+    statement = document.statement(document.site(attribute)).node
+    return isinstance(statement, ir.Assign) and any(target is attribute for target in statement.targets)
