@@ -17,7 +17,7 @@ def pretend(monkeypatch, *finders, crashes=()):
             found = [each for path in targets for find in finders for each in find(path, self.sources.text(path))]
             return SimpleNamespace(findings=[(rules[0], finding) for finding in found], crashes=list(crashes))
 
-    monkeypatch.setattr("torchlint.engine.check.Project", lambda root, files, sources, lone: sources)
+    monkeypatch.setattr("torchlint.engine.check.Project", lambda root, files, sources, **options: sources)
     monkeypatch.setattr("torchlint.engine.check.Analysis", Analysis)
 
 

@@ -83,13 +83,15 @@ def check(**arguments: Any) -> int:
 def rule(name: str | None) -> int:
     """List the rules, or explain the one with this name or code."""
     from torchlint.report.rule_page import rule_page
-    from torchlint.settings.rules import all_rules, find_rule
+    from torchlint.settings.resolve import Resolver
+    from torchlint.settings.rules import find_rule
 
+    known = Resolver().settings(os.getcwd()).known_rules
     if name:
-        print(rule_page(find_rule(name)), end="")
+        print(rule_page(find_rule(name, known)), end="")
     else:
-        longest = max(len(each.name) for each in all_rules())
-        for each in all_rules():
+        longest = max(len(each.name) for each in known)
+        for each in known:
             print(f"{each.code}  {each.name:{longest}}  {each.summary}")
     return CLEAN
 

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import partial
 
 from torchlint.analysis import Analysis
-from torchlint.engine.diagnostics import Diagnostic, Result
-from torchlint.engine.lowered import Crashed, Rejected
+from torchlint.engine.diagnostics import Result
+from torchlint.engine.filters import Findings, apply_baseline, apply_comments, diagnose, rules_to_run
+from torchlint.engine.lowered import Rejected
 from torchlint.engine.plan import Job
 from torchlint.engine.store import Progress, Store
-from torchlint.engine.suppression import Suppressions
 from torchlint.errors import describe
 from torchlint.findings import Finding, Site
 from torchlint.program.project import Project
-from torchlint.rule import Rule
 from torchlint.settings.rules import SYNTAX_ERROR
 from torchlint.source.paths import shown
 from torchlint.syntax import ir
@@ -22,30 +21,18 @@ from torchlint.syntax import ir
 
 def check(job: Job, store: Store, progress: Progress | None = None) -> Result:
     result = Result()
-    modules = _load_targets(job, store, result)
-    rules = [rule for rule in job.settings.rules if rule is not SYNTAX_ERROR]
-    if not modules or not rules:
-        return result
-    try:
-        project = Project(job.root, job.files, store, lone=job.lone)
-        outcome = Analysis(project).check(modules.keys(), rules, partial(progress, "Analysing") if progress else None)
-    except Exception as error:
-        result.errors.append(_internal_error(job.targets[0] if job.lone else job.root, describe(error)))
-        return result
-
-    result.errors += [_internal_error(path, describe(error)) for path, error in outcome.crashes]
-    suppressions = cache(lambda path: Suppressions(store.file(path), modules[path]))
-    result.diagnostics += [
-        _diagnose(rule, finding, store, modules)
-        for rule, finding in outcome.findings
-        if not suppressions(finding.site.path).covers(rule, finding.site)
-    ]
+    modules, findings = _load_targets(job, store, result)
+    findings += _analyse(job, store, modules, result, progress)
+    result.errors += [_internal_error(path, reason) for path, reason in sorted(store.crashes().items())]
+    result.diagnostics = diagnose(findings, job, store, modules)
+    apply_baseline(result, job.settings.baseline)
     return result
 
 
-def _load_targets(job: Job, store: Store, result: Result) -> dict[str, ir.Module]:
-    """The targets that parse. What is wrong with the others goes into `result`."""
+def _load_targets(job: Job, store: Store, result: Result) -> tuple[dict[str, ir.Module], Findings]:
+    """The targets that parse, and the syntax errors of the others."""
     modules = {}
+    findings = []
     store.preload(job.targets)
     for path in job.targets:
         try:
@@ -56,21 +43,27 @@ def _load_targets(job: Job, store: Store, result: Result) -> dict[str, ir.Module
         match store.lowered(path):
             case ir.Module() as module:
                 modules[path] = module
-            case Crashed(reason):
-                result.errors.append(_internal_error(path, reason))
-            case Rejected(message, offset) if SYNTAX_ERROR in job.settings.rules:
+            case Rejected(message, offset):
                 offset = min(offset, len(file.text.rstrip("\n")))
-                finding = Finding(Site(path, offset, offset), message)
-                result.diagnostics.append(Diagnostic(SYNTAX_ERROR, finding, {path: file}))
-    return modules
+                findings.append((SYNTAX_ERROR, Finding(Site(path, offset, offset), message)))
+    return modules, findings
 
 
-def _diagnose(rule: Rule, finding: Finding, store: Store, targets: Collection[str]) -> Diagnostic:
-    edited = {edit.site.path for edit in finding.fix.edits} if finding.fix else set()
-    paths = {finding.site.path, *(note.site.path for note in finding.related), *edited}
-    unasked = sorted(shown(path) for path in edited if path not in targets)
-    obstacle = f"it changes {', '.join(unasked)}, which this run does not check" if unasked else None
-    return Diagnostic(rule, finding, {path: store.file(path) for path in paths}, obstacle)
+def _analyse(
+    job: Job, store: Store, modules: Mapping[str, ir.Module], result: Result, progress: Progress | None
+) -> Findings:
+    rules = rules_to_run(job.settings)
+    if not modules or not rules:
+        return []
+    try:
+        project = Project(job.root, job.files, store, lone=job.lone, declared=job.settings.functions)
+        outcome = Analysis(project).check(modules.keys(), rules, partial(progress, "Analysing") if progress else None)
+    except Exception as error:
+        result.errors.append(_internal_error(job.targets[0] if job.lone else job.root, describe(error)))
+        return []
+    result.errors += [_internal_error(path, describe(error)) for path, error in outcome.crashes]
+    is_complete = not outcome.crashes and not store.crashes()
+    return apply_comments(outcome.findings, job.settings, store, modules, is_complete=is_complete)
 
 
 def _internal_error(path: str, reason: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from torchlint.errors import describe
+from torchlint.source.file import MARKED_CELL_GAP
 from torchlint.syntax import ir
 
 
@@ -34,12 +35,14 @@ _decoder = msgspec.msgpack.Decoder(_Parsed | Rejected | Crashed)
 
 
 def lower(text: str) -> bytes:
+    """`text` is a file's `parser_input`."""
     # Imported here so that a fully cached run never loads libcst.
     from torchlint.syntax.errors import ParseError
-    from torchlint.syntax.parse import parse
+    from torchlint.syntax.parse import parse, parse_cells
 
+    cells = text.split(MARKED_CELL_GAP)[:-1]
     try:
-        return pack(parse(text))
+        return pack(parse_cells(cells) if cells else parse(text))
     except ParseError as error:
         return pack(Rejected(error.message, error.offset))
     except Exception as error:

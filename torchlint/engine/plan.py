@@ -10,7 +10,7 @@ from functools import cache
 from torchlint.errors import did_you_mean
 from torchlint.settings.resolve import Resolver, Settings
 from torchlint.source.discovery import SKIPPED_FOLDERS, Listing, list_python_files
-from torchlint.source.paths import ancestors, is_inside, shown
+from torchlint.source.paths import ancestors, is_inside, is_repository, shown
 
 CACHE_FOLDER = ".torchlint_cache"
 
@@ -25,6 +25,13 @@ class Job:
     files: list[str]
     """All of the project, targets included."""
     lone: bool = False
+
+    @property
+    def top(self) -> str:
+        """The folder that paths start from, where they must be the same in every checkout."""
+        here = os.getcwd()
+        otherwise = here if self.lone and is_inside(self.root, here) else self.root
+        return next(filter(is_repository, ancestors(self.root)), otherwise)
 
     @property
     def cache_folder(self) -> str | None:

@@ -53,6 +53,10 @@ class Store:
             self.preload([path])
         return self._lowered.get(path)
 
+    def crashes(self) -> dict[str, str]:
+        """The files so far on which the parser itself failed, each with the reason."""
+        return {path: lowered.reason for path, lowered in self._lowered.items() if isinstance(lowered, Crashed)}
+
     def preload(self, paths: Iterable[str]) -> None:
         texts = {}
         for path in paths:
@@ -60,10 +64,10 @@ class Store:
                 continue
             if file.flaw:
                 self._lowered[path] = Rejected(*file.flaw)
-            elif cached := self._from_cache(file.text):
+            elif cached := self._from_cache(file.parser_input):
                 self._lowered[path] = cached
             else:
-                texts[path] = file.text
+                texts[path] = file.parser_input
         for done, (path, payload) in enumerate(_lower_all(texts), 1):
             lowered = self._lowered[path] = unpack(payload)
             if self._cache and not isinstance(lowered, Crashed) and path not in self._overridden:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from torchlint.findings import Site
 from torchlint.rule import Rule
@@ -12,56 +13,84 @@ from torchlint.source.file import SourceFile
 from torchlint.syntax import ir
 
 EVERY_RULE = "*"
-NOQA = re.compile(r"#\s*(?P<ours>torchlint\s*:\s*)?noqa\b(?:\s*:\s*(?P<rules>[^#]*))?", re.IGNORECASE)
+NOQA = re.compile(
+    # Codes and hyphenated names, up to the first word of an explanation.
+    r"#\s*(?P<ours>torchlint\s*:\s*)?noqa\b(?:\s*:\s*(?P<rules>(?:[,\s]*(?:[a-z]+\d+|\w+(?:-\w+)+))*))?",
+    re.IGNORECASE,
+)
 IGNORE = re.compile(
     r"#\s*torchlint\s*:\s*(?P<verb>file-ignore|ignore-file|ignore)(?:\s*\[(?P<rules>[^\]]*)\]|\s*(?=#|$))",
     re.IGNORECASE,
 )
-# Codes and hyphenated names, up to the first word of an explanation.
-LEADING_LABELS = re.compile(r"(?:(?:[a-z]+\d+|\w+(?:-\w+)+)[,\s]*)*", re.IGNORECASE)
+
+
+@dataclass
+class Directive:
+    match: re.Match[str]
+    """In the file's text."""
+    rows: set[int] | None
+    """None for the whole file."""
+    used: set[str] = field(default_factory=set)
+    """The labels that have silenced something."""
+
+    @property
+    def listed(self) -> list[str]:
+        """As they are written."""
+        rules = self.match["rules"]
+        return [EVERY_RULE] if rules is None else rules.replace(",", " ").split()
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether other tools read it too."""
+        return self.match.re is NOQA and not self.match["ours"]
 
 
 class Suppressions:
     def __init__(self, file: SourceFile, module: ir.Module) -> None:
-        self._file = file
+        self.file = file
         self._strings = module.multiline_strings
-        self._in_file: set[str] = set()
-        self._on_row: defaultdict[int, set[str]] = defaultdict(set)
+        self._cell_magic_rows = {file.position(at).row for at, _ in module.magics if file.text.startswith("%%", at)}
         code_start = next((node.start for node in module.body if not _is_docstring(node)), len(file.text))
-        for start, end in module.comments:
-            self._read_comment(file.text[start:end], start, is_header=start < code_start)
+        self.directives = [
+            directive
+            for start, end in module.comments
+            for directive in self._read_comment(start, end, is_header=start < code_start)
+        ]
 
-    def covers(self, rule: Rule, site: Site) -> bool:
+    def covers(self, rule: Rule, site: Site, *, by_name: bool = False) -> bool:
+        """Whether the finding is silenced. The comments that silence it count as used."""
+        rows = self.rows_of(site)
+        wanted = labels(rule) if by_name else {EVERY_RULE, *labels(rule)}
+        is_covered = False
+        for directive in self.directives:
+            if directive.rows is None or not directive.rows.isdisjoint(rows):
+                named = wanted.intersection(map(normalized, directive.listed))
+                directive.used |= named
+                is_covered |= bool(named)
+        return is_covered
+
+    def rows_of(self, site: Site) -> range:
+        """The rows on which a comment counts for this site."""
         last = max(site.start, site.end - 1)
-        # No comment fits inside a string, so the one after it counts.
+        # No comment fits inside a string or on the line of a cell magic, so the one after it counts.
         last = next((end for start, end in self._strings if start <= last < end), last)
-        rows = range(self._file.position(site.start).row, self._file.position(last).row + 1)
-        silenced = self._in_file.union(*(self._on_row.get(row, ()) for row in rows))
-        return not silenced.isdisjoint({EVERY_RULE, *labels(rule)})
+        last_row = self.file.position(last).row
+        return range(self.file.position(site.start).row, last_row + 1 + (last_row in self._cell_magic_rows))
 
-    def _read_comment(self, comment: str, start: int, *, is_header: bool) -> None:
-        row, column = self._file.position(start)
-        stands_alone = not self._file.lines[row - 1][: column - 1].strip()
-        for match in NOQA.finditer(comment):
-            listed = match["rules"] and LEADING_LABELS.match(match["rules"])
-            scope = self._in_file if match["ours"] and stands_alone else self._on_row[row]
-            scope.update(_labels_in(listed[0] if listed else match["rules"]))
-        for match in IGNORE.finditer(comment):
-            silenced = _labels_in(match["rules"])
+    def _read_comment(self, start: int, end: int, *, is_header: bool) -> Iterator[Directive]:
+        row, column = self.file.position(start)
+        stands_alone = not self.file.lines[row - 1][: column - 1].strip()
+        for match in NOQA.finditer(self.file.text, start, end):
+            yield Directive(match, None if match["ours"] and stands_alone else {row})
+        for match in IGNORE.finditer(self.file.text, start, end):
             if match["verb"].lower() != "ignore" or (stands_alone and is_header):
-                self._in_file |= silenced
+                yield Directive(match, None)
             else:
-                self._on_row[row] |= silenced
-                if stands_alone:
-                    self._on_row[self._next_row_of_code(row)] |= silenced
+                yield Directive(match, {row, self._next_row_of_code(row)} if stands_alone else {row})
 
     def _next_row_of_code(self, row: int) -> int:
-        lines = self._file.lines
+        lines = self.file.lines
         return next((index + 1 for index in range(row, len(lines)) if lines[index].strip()[:1] not in ("", "#")), row)
-
-
-def _labels_in(listed: str | None) -> set[str]:
-    return {EVERY_RULE} if listed is None else set(map(normalized, listed.replace(",", " ").split()))
 
 
 def _is_docstring(node: ir.Stmt) -> bool:

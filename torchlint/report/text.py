@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from torchlint.engine.diagnostics import Diagnostic, Place, Result
-from torchlint.findings import Finding, Severity
+from torchlint.findings import Finding, Note, Severity
 from torchlint.report.terminal import BLUE, BOLD, CYAN, RED, YELLOW, Style, counted, inert, width
 from torchlint.rule import Rule
 from torchlint.source.paths import shown
@@ -21,6 +21,15 @@ def one_line_message(finding: Finding) -> str:
     return f"{finding.message}; {finding.help}" if finding.help else finding.message
 
 
+def note_line(diagnostic: Diagnostic, note: Note) -> str:
+    return f"{row_address(diagnostic.locate(note.site))}: {inert(note.message)}"
+
+
+def row_address(place: Place) -> str:
+    cell = f":cell {place.cell}" if place.cell else ""
+    return f"{inert(shown(place.file.path))}{cell}:{place.start.row}"
+
+
 def concise(diagnostic: Diagnostic, style: Style, *, unsafe: bool) -> Iterator[str]:
     place = style.paint(_address(diagnostic.place), BOLD)
     yield f"{place}: {_title(diagnostic, style, unsafe)} {inert(one_line_message(diagnostic.finding))}"
@@ -31,8 +40,7 @@ def full(diagnostic: Diagnostic, style: Style, *, unsafe: bool) -> Iterator[str]
     yield f"{_title(diagnostic, style, unsafe)} {style.paint(inert(finding.message), BOLD)}"
     yield from _excerpt(place, style, COLORS[diagnostic.rule.severity])
     for note in finding.related:
-        file, start, _ = diagnostic.locate(note.site)
-        yield f"{style.paint('note', BLUE)}: {inert(f'{shown(file.path)}:{start.row}: {note.message}')}"
+        yield f"{style.paint('note', BLUE)}: {note_line(diagnostic, note)}"
     if finding.help:
         yield f"{style.paint('help', CYAN)}: {inert(finding.help)}"
     if fix := finding.fix:
@@ -66,6 +74,8 @@ def summary(result: Result, style: Style, *, unsafe: bool) -> Iterator[str]:
         yield f"Found {counted(remaining, 'finding')}."
     elif not result.errors:
         yield "All checks passed!"
+    if result.baselined:
+        yield f"The baseline hides {counted(result.baselined, 'finding')}."
 
     fixable = sum(diagnostic.is_fixable(unsafe=unsafe) for diagnostic in result.diagnostics)
     hidden = sum(diagnostic.is_fixable(unsafe=True) for diagnostic in result.diagnostics) - fixable
@@ -83,11 +93,11 @@ def _title(diagnostic: Diagnostic, style: Style, unsafe: bool) -> str:
 
 
 def _address(place: Place) -> str:
-    return f"{inert(shown(place.file.path))}:{place.start.row}:{place.start.column}"
+    return f"{row_address(place)}:{place.start.column}"
 
 
 def _excerpt(place: Place, style: Style, color: str) -> Iterator[str]:
-    file, start, end = place
+    file, start, end, _ = place
     last_row = end.row - 1 if end.row > start.row and end.column == 1 else end.row
     rows = range(start.row, min(last_row + 1, start.row + MOST_EXCERPT_ROWS))
     margin = " " * len(str(rows[-1]))

@@ -4,32 +4,44 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
+from msgspec import Meta
 
 from torchlint.errors import UserError, did_you_mean
 from torchlint.source.paths import shown
 
-OutputFormat = Literal["full", "concise", "json", "lsp"]
-OUTPUT_FORMATS: tuple[OutputFormat, ...] = get_args(OutputFormat)
+OutputFormat = Literal["full", "concise", "json", "lsp", "sarif", "github", "gitlab"]
+FailOn = Literal["info", "warning", "error"]
+CHOICES: dict[str, tuple[str, ...]] = {"output-format": get_args(OutputFormat), "fail-on": get_args(FailOn)}
 FILE_NAMES = (".torchlint.toml", "torchlint.toml", "pyproject.toml")
 
 
 class Options(msgspec.Struct, frozen=True, rename="kebab"):
     """None stands for "not said"."""
 
-    select: list[str] | None = None
-    extend_select: list[str] = []
-    ignore: list[str] = []
-    exclude: list[str] | None = None
-    extend_exclude: list[str] = []
-    force_exclude: bool | None = None
-    respect_gitignore: bool | None = None
-    cache_dir: str | None = None
-    output_format: OutputFormat | None = None
-    fix: bool | None = None
-    unsafe_fixes: bool | None = None
+    select: Annotated[list[str] | None, Meta(description="The rules to run: codes, prefixes, names or ALL.")] = None
+    extend_select: Annotated[list[str], Meta(description="More rules to run.")] = []
+    ignore: Annotated[list[str], Meta(description="Rules not to run.")] = []
+    per_file_ignores: Annotated[
+        dict[str, list[str]] | None, Meta(description="For each pattern of paths, the rules not to report there.")
+    ] = None
+    extend_per_file_ignores: Annotated[dict[str, list[str]], Meta(description="More per-file ignores.")] = {}
+    exclude: Annotated[list[str] | None, Meta(description="Paths not to report on.")] = None
+    extend_exclude: Annotated[list[str], Meta(description="More paths not to report on.")] = []
+    force_exclude: Annotated[bool | None, Meta(description="Exclude even paths that are named outright.")] = None
+    respect_gitignore: Annotated[bool | None, Meta(description="Skip the files that git ignores.")] = None
+    cache_dir: Annotated[str | None, Meta(description="Where the cache is kept.")] = None
+    output_format: Annotated[OutputFormat | None, Meta(description="How findings are printed.")] = None
+    fail_on: Annotated[FailOn | None, Meta(description="The lowest severity that fails a run.")] = None
+    baseline: Annotated[str | None, Meta(description="A file of known findings, which are not reported.")] = None
+    fix: Annotated[bool | None, Meta(description="Apply the safe fixes.")] = None
+    unsafe_fixes: Annotated[bool | None, Meta(description="Include the fixes that may change behaviour.")] = None
+    plugins: Annotated[list[str], Meta(description="The installed plugins whose rules are loaded.")] = []
+    functions: Annotated[
+        dict[str, Any], Meta(description="For each dotted name or pattern, the traits of those functions.")
+    ] = {}
 
 
 def find_settings_file(folder: str) -> str | None:
@@ -99,11 +111,12 @@ def validate_options(table: object, origin: str) -> Options:
         if key not in known:
             hint = did_you_mean(key, known) or f"; the settings are {', '.join(known)}"
             raise UserError(f"{origin}: unknown setting `{key}`{hint}")
-    if isinstance(name := values.get("output-format"), str):
-        values["output-format"] = name.lower()
-        if name.lower() not in OUTPUT_FORMATS:
-            hint = did_you_mean(name, OUTPUT_FORMATS) or f"; choose from {', '.join(OUTPUT_FORMATS)}"
-            raise UserError(f"{origin}: unknown output-format `{name}`{hint}")
+    for key, choices in CHOICES.items():
+        if isinstance(name := values.get(key), str):
+            values[key] = name.lower()
+            if name.lower() not in choices:
+                hint = did_you_mean(name, choices) or f"; choose from {', '.join(choices)}"
+                raise UserError(f"{origin}: unknown {key} `{name}`{hint}")
     try:
         return msgspec.convert(values, Options)
     except msgspec.ValidationError as error:

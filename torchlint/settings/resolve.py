@@ -6,18 +6,23 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
 from torchlint.errors import UserError
 from torchlint.rule import Rule
-from torchlint.settings.options import Options, OutputFormat, find_settings_file, read_options
-from torchlint.settings.rules import all_rules, apply_selection
-from torchlint.source.paths import ancestors, is_repository, shown
+from torchlint.settings.functions import declared_functions
+from torchlint.settings.options import FailOn, Options, OutputFormat, find_settings_file, read_options
+from torchlint.settings.plugins import with_plugins
+from torchlint.settings.rules import all_rules, apply_selection, default_rules, named_by
+from torchlint.source.paths import ancestors, is_inside, is_repository, shown
 
-PLAIN_OPTIONS = ("force_exclude", "respect_gitignore", "output_format", "fix", "unsafe_fixes")
+PLAIN_OPTIONS = ("force_exclude", "respect_gitignore", "output_format", "fail_on", "fix", "unsafe_fixes")
+PATH_OPTIONS = ("cache_dir", "baseline")
+
+Patterns = tuple[re.Pattern[str], ...]
 
 
 class Layer(NamedTuple):
@@ -28,38 +33,70 @@ class Layer(NamedTuple):
     """The file to blame for a mistake."""
 
 
+class FileIgnore(NamedTuple):
+    patterns: Patterns
+    is_negated: bool
+    base: str
+    rules: frozenset[Rule]
+
+    def applies_to(self, path: str) -> bool:
+        folders = (folder for folder in ancestors(path) if is_inside(folder, self.base))
+        return any(_matches(self.patterns, each) for each in (path, *folders)) != self.is_negated
+
+
 @dataclass(frozen=True)
 class Settings:
     rules: tuple[Rule, ...]
-    exclude: tuple[re.Pattern[str], ...] = ()
-    extend_exclude: tuple[re.Pattern[str], ...] = ()
+    known_rules: tuple[Rule, ...]
+    """The built-in rules and those of the plugins, selected or not."""
+    per_file_ignores: tuple[FileIgnore, ...] = ()
+    extend_per_file_ignores: tuple[FileIgnore, ...] = ()
+    exclude: Patterns = ()
+    extend_exclude: Patterns = ()
     force_exclude: bool = False
     respect_gitignore: bool = True
     cache_dir: str | None = None
+    baseline: str | None = None
     output_format: OutputFormat = "full"
+    fail_on: FailOn = "info"
     fix: bool = False
     unsafe_fixes: bool = False
+    functions: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def excludes(self, path: str) -> bool:
         """Whether a pattern matches this file or folder itself. The folders above it are not looked at."""
-        spellings = (path, os.path.basename(path))
-        return any(pattern.match(text) for pattern in self.exclude + self.extend_exclude for text in spellings)
+        return _matches(self.exclude + self.extend_exclude, path)
+
+    def reports(self, rule: Rule, path: str) -> bool:
+        ignores = self.per_file_ignores + self.extend_per_file_ignores
+        return rule in self.rules and not any(rule in each.rules and each.applies_to(path) for each in ignores)
 
     def with_layer(self, layer: Layer) -> Settings:
-        options, base, origin = layer
         try:
-            rules = apply_selection(self.rules, options)
+            return self._with_options(layer.options, layer.base)
         except UserError as error:
-            raise UserError(f"{origin}: {error}" if origin else str(error)) from error
+            raise UserError(f"{layer.origin}: {error}" if layer.origin else str(error)) from error
+
+    def _with_options(self, options: Options, base: str) -> Settings:
+        known = with_plugins(self.known_rules, options.plugins)
+        enabled = [*self.rules, *(rule for rule in known if rule not in self.known_rules)]
+        said = {name: value for name in PLAIN_OPTIONS if (value := getattr(options, name)) is not None}
+        for name in PATH_OPTIONS:
+            if (path := getattr(options, name)) is not None:
+                said[name] = os.path.join(base, os.path.expanduser(path)) if path else None
+        if options.exclude is not None:
+            said["exclude"] = _compile(options.exclude, base)
+        if options.per_file_ignores is not None:
+            said["per_file_ignores"] = _file_ignores(options.per_file_ignores, base, known)
+        more_ignores = _file_ignores(options.extend_per_file_ignores, base, known)
         return replace(
             self,
-            rules=rules,
-            exclude=self.exclude if options.exclude is None else _compile(options.exclude, base),
+            rules=apply_selection(enabled, options, known),
+            known_rules=known,
             extend_exclude=self.extend_exclude + _compile(options.extend_exclude, base),
-            cache_dir=os.path.join(base, os.path.expanduser(options.cache_dir))
-            if options.cache_dir
-            else self.cache_dir,
-            **{name: value for name in PLAIN_OPTIONS if (value := getattr(options, name)) is not None},
+            extend_per_file_ignores=self.extend_per_file_ignores + more_ignores,
+            functions={**self.functions, **declared_functions(options.functions)},
+            **said,
         )
 
 
@@ -84,7 +121,7 @@ class Resolver:
         return next((above for above in ancestors(folder) if self._file_in(above) or self._is_repository(above)), None)
 
     def _load(self, path: str | None) -> Settings:
-        settings = Settings(all_rules())
+        settings = Settings(default_rules(), all_rules())
         if path:
             base = os.getcwd() if self._config else os.path.dirname(path)
             settings = settings.with_layer(Layer(read_options(path), base, shown(path)))
@@ -93,7 +130,18 @@ class Resolver:
         return settings
 
 
-def _compile(patterns: Sequence[str], base: str) -> tuple[re.Pattern[str], ...]:
+def _file_ignores(table: Mapping[str, Sequence[str]], base: str, known: Sequence[Rule]) -> tuple[FileIgnore, ...]:
+    return tuple(
+        FileIgnore(_compile([pattern.removeprefix("!")], base), pattern.startswith("!"), base, named_by(names, known))
+        for pattern, names in table.items()
+    )
+
+
+def _matches(patterns: Patterns, path: str) -> bool:
+    return any(pattern.match(text) for pattern in patterns for text in (path, os.path.basename(path)))
+
+
+def _compile(patterns: Sequence[str], base: str) -> Patterns:
     """As in ruff, a pattern is a path from `base`, and one without a slash is also a name at any depth."""
     globs = []
     for pattern in (pattern.strip().replace("\\", "/").rstrip("/") for pattern in patterns):

@@ -1,4 +1,4 @@
-"""The Python files under a folder."""
+"""The Python files and notebooks under a folder."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import rignore
 
+from torchlint.source.file import NOTEBOOK_SUFFIX
 from torchlint.source.paths import ancestors, is_repository
 
 SKIPPED_FOLDERS = frozenset(
@@ -74,7 +75,7 @@ def list_python_files(folder: str, *, respect_gitignore: bool) -> Listing:
         parent, name = os.path.split(path)
         if name in ENVIRONMENT_MARKERS and parent != folder:
             environments.add(parent + os.sep)
-        elif name.endswith(".py") and os.path.isfile(path):
+        elif name.endswith((".py", NOTEBOOK_SUFFIX)) and os.path.isfile(path):
             listing.files.append(path)
     inside_environment = tuple(environments)
     listing.files = sorted(path for path in listing.files if not path.startswith(inside_environment))

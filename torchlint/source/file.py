@@ -11,6 +11,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 SIZE_LIMIT = 5_000_000
+NOTEBOOK_SUFFIX = ".ipynb"
+# The empty line tells "after the last line of this cell" from "before the first line of the next".
+CELL_GAP = "\n\n"
+MARKED_CELL_GAP = "\n\0"
 LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -28,6 +32,24 @@ class Flaw(NamedTuple):
     offset: int = 0
 
 
+TOO_LARGE = Flaw(f"the code is over the limit of {SIZE_LIMIT // 10**6} MB; exclude the file")
+
+
+class Cell(NamedTuple):
+    """A code cell of a notebook."""
+
+    number: int
+    """Counted from 1, among cells of every kind."""
+    start: int
+    """Its offset in the notebook's text."""
+    file: SourceFile
+    """Its own text."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.file.text)
+
+
 @dataclass(frozen=True, eq=False)
 class SourceFile:
     path: str
@@ -36,17 +58,26 @@ class SourceFile:
     """With line ends read as "\\n". If the file has a flaw, this is only good for showing it."""
     encoding: str = "utf-8"
     flaw: Flaw | None = None
+    cells: tuple[Cell, ...] = ()
+
+    @classmethod
+    def of_text(cls, path: str, text: str) -> SourceFile:
+        return cls(path, text.encode(), _with_plain_line_ends(text))
 
     @classmethod
     def read(cls, path: str) -> SourceFile:
         with open(path, "rb") as stream:
-            return cls.decode(path, stream.read(SIZE_LIMIT + 1))
+            return cls.decode(path, stream.read(-1 if path.endswith(NOTEBOOK_SUFFIX) else SIZE_LIMIT + 1))
 
     @classmethod
     def decode(cls, path: str, data: bytes) -> SourceFile:
         """Decode as Python does: by the byte-order mark or the declared encoding, else as UTF-8."""
+        if path.endswith(NOTEBOOK_SUFFIX):
+            from torchlint.source.notebook import decode_notebook
+
+            return decode_notebook(path, data)
         if len(data) > SIZE_LIMIT:
-            return cls(path, data, "", flaw=Flaw(f"the file is over the limit of {SIZE_LIMIT // 10**6} MB; exclude it"))
+            return cls(path, data, "", flaw=TOO_LARGE)
         if b"\0" in data:
             return cls(path, data, "", flaw=Flaw("the file has null bytes: it is binary, or UTF-16 instead of UTF-8"))
         try:
@@ -71,6 +102,15 @@ class SourceFile:
     def line_ends(self) -> list[str]:
         """How each line ends on disk. The last of `lines` has no end."""
         return LINE_END.findall(self.data.decode(self.encoding))
+
+    @property
+    def parser_input(self) -> str:
+        """The text, with the same offsets. A null character, which no sound text has, marks the end of each cell."""
+        return "".join(cell.file.text + MARKED_CELL_GAP for cell in self.cells) or self.text
+
+    def cell_at(self, offset: int) -> Cell | None:
+        """None unless this is a notebook."""
+        return self.cells[bisect_right(self.cells, offset, key=lambda cell: cell.start) - 1] if self.cells else None
 
     def position(self, offset: int) -> Position:
         row = bisect_right(self.line_starts, offset)

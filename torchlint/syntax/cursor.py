@@ -31,6 +31,10 @@ class Cursor:
         self.take(spelling)
         return canonical(spelling)
 
+    def forget_lookahead(self) -> None:
+        """Call this after changing the text that lies ahead."""
+        self._next_hash = -1
+
     def take_trailing_comments(self) -> None:
         while self._skip_comment(before=len(self.text)):
             pass

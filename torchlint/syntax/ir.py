@@ -288,6 +288,7 @@ class Module(Struct, array_like=True, gc=False, eq=False):
     multiline_strings: list[tuple[int, int]]
     mutated_attributes: list[str]  # assigned outside any `__init__`, or augmented anywhere
     rebound_names: list[str]  # named by a `global` or `nonlocal` statement
+    magics: list[tuple[int, int]] = []  # what is not Python in a notebook, and the rest of its line
 
 
 Expr = (

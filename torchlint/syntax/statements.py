@@ -19,15 +19,7 @@ _CLOSING_PARENTHESIS = re.compile(r"[ \t\f]*\)")
 
 def lower_module(tree: cst.Module, text: str) -> ir.Module:
     lowering = StatementLowering(text)
-    body = lowering.statements(tree.body)
-    lowering.take_trailing_comments()
-    return ir.Module(
-        body,
-        lowering.comments,
-        lowering.multiline_strings,
-        sorted(lowering.mutated_attributes),
-        sorted(lowering.rebound_names),
-    )
+    return lowering.module(lowering.statements(tree.body))
 
 
 class StatementLowering(ExpressionLowering):
@@ -35,6 +27,12 @@ class StatementLowering(ExpressionLowering):
         super().__init__(text)
         self.mutated_attributes: set[str] = set()
         self.rebound_names: set[str] = set()
+
+    def module(self, body: list[ir.Stmt]) -> ir.Module:
+        self.take_trailing_comments()
+        return ir.Module(
+            body, self.comments, self.multiline_strings, sorted(self.mutated_attributes), sorted(self.rebound_names)
+        )
 
     def statements(self, nodes: Sequence[cst.CSTNode]) -> list[ir.Stmt]:
         lowered = []

@@ -1,4 +1,4 @@
-"""A rough tokenizer for text that libcst must not be given, or has refused. Ordinary files never come here."""
+"""A rough tokenizer for notebook cells, and for text that libcst must not be given or has refused."""
 
 from __future__ import annotations
 
@@ -44,11 +44,10 @@ class _String(NamedTuple):
     is_specification: bool = False
 
 
-def tokenize(text: str) -> Iterator[Token]:
+def tokenize(text: str, position: int = 0) -> Iterator[Token]:
     """Yield the tokens, with a newline after each logical line. An f-string's fields follow it, in braces."""
     brackets: list[_String | None] = []  # for the brace of a field, the string to go back to
     string: _String | None = None
-    position = 0
     while position < len(text) or string is not None:
         if string is not None:
             position, stop = _skip_string_text(text, position, string)
