@@ -3,7 +3,7 @@
   description: Find faults in PyTorch code, across files
   entry: torchlint check --force-exclude
   language: python
-  types: [python]
+  types_or: [python, jupyter]
   require_serial: true
 
 - id: torchlint-fix
@@ -11,5 +11,5 @@
   description: Find faults in PyTorch code, and apply the safe fixes
   entry: torchlint check --force-exclude --fix
   language: python
-  types: [python]
+  types_or: [python, jupyter]
   require_serial: true

@@ -64,6 +64,7 @@ def test_concise(project, two_findings):
 def test_json(project, two_findings):
     place = {
         "filename": str(project.root / "a.py"),
+        "cell": None,
         "location": {"row": 2, "column": 9},
         "end_location": {"row": 2, "column": 12},
     }
@@ -73,7 +74,6 @@ def test_json(project, two_findings):
         "code": "TL101",
         "name": "missing-no-grad",
         "message": "found old; replace it",
-        "cell": None,
         **place,
         "fix": {"applicability": "safe", "message": "swap", "risk": None, "edits": [{"content": "new", **place}]},
         "related": [{**place, "message": "seen here"}],

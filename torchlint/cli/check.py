@@ -14,11 +14,16 @@ from torchlint.engine.stack import on_deep_stack
 from torchlint.engine.store import Progress, Store
 from torchlint.fix.change import Change
 from torchlint.report.progress import ProgressBar
+from torchlint.report.terminal import counted, inert
+from torchlint.settings.options import CHOICES
 from torchlint.source.file import SourceFile
+
+SEVERITIES = CHOICES["fail-on"]
+"""From the lowest."""
 
 
 def run_check(request: Request) -> tuple[bool, list[str]]:
-    """Whether there are findings (with --diff, changes), and what went wrong."""
+    """Whether there are findings that fail the run (with --diff, changes), and what went wrong."""
     piped = SourceFile.decode(request.paths[0], sys.stdin.buffer.read()) if request.reads_stdin else None
     plan = make_plan(request.paths, request.resolver, unsaved=request.paths if piped else ())
     if not plan.jobs and not plan.errors and not request.quiet:
@@ -44,24 +49,39 @@ def run_check(request: Request) -> tuple[bool, list[str]]:
     if request.diff:
         print_diff(changes, result, request)
         return bool(changes), errors
-    if piped and request.settings.fix:
+    if request.write_baseline:
+        if not errors:  # a baseline with gaps would call old findings new
+            _write_baseline(request.write_baseline, result, request)
+        return False, errors
+    stream = sys.stdout
+    if piped and (request.settings.fix or request.add_noqa):
         sys.stdout.buffer.write(changes[0].after.data if changes else piped.data)
-        print_result(result, request, sys.stderr)
-    else:
-        print_result(result, request, sys.stdout)
-    return bool(result.diagnostics), errors
+        stream = sys.stderr
+    print_result(result, request, stream)
+    failing = SEVERITIES[SEVERITIES.index(request.settings.fail_on) :]
+    return any(diagnostic.rule.severity.value in failing for diagnostic in result.diagnostics), errors
+
+
+def _write_baseline(path: str, result: Result, request: Request) -> None:
+    from torchlint.engine.baseline import write_baseline
+
+    write_baseline(path, result.diagnostics)
+    if not request.quiet:
+        print(f"Wrote {counted(len(result.diagnostics), 'finding')} to {inert(path)}.", file=sys.stderr)
 
 
 def _run_job(job: Job, store: Store, request: Request, progress: Progress | None) -> tuple[Result, list[Change]]:
     check_job = partial(check, job, store, progress)
-    if not request.settings.fix and not request.diff:
+    if not (request.settings.fix or request.diff or request.add_noqa):
         return on_deep_stack(check_job), []
 
     from torchlint.fix.loop import Fixer
+    from torchlint.fix.noqa import with_noqa_fixes
     from torchlint.fix.write import WriteError, why_unwritable, write_changes
 
     writes = not request.diff and not request.reads_stdin
-    fixer = Fixer(check_job, store, unsafe=request.settings.unsafe_fixes, guard=why_unwritable if writes else None)
+    find = (lambda: with_noqa_fixes(check_job(), store)) if request.add_noqa else check_job
+    fixer = Fixer(find, store, unsafe=request.settings.unsafe_fixes, guard=why_unwritable if writes else None)
     fixed = on_deep_stack(fixer.run)
     if writes:
         try:

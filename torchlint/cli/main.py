@@ -7,22 +7,35 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from torchlint import __version__
+from torchlint.cli.completion import complete_choice, complete_rule, completion_script
 from torchlint.engine.stack import ALLOCATIONS_BETWEEN_COLLECTIONS
 from torchlint.errors import UserError, describe
 from torchlint.report.terminal import RED, Style, inert
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 CLEAN, FINDINGS, FAILURE, INTERRUPTED = 0, 1, 2, 130
+PATH = click.Path(readable=False, allow_dash=True)
 
 
 class CheckByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         names_command = args and args[0] in (*self.commands, "-h", "--help", "-V", "--version")
-        return super().parse_args(ctx, args if names_command or ctx.resilient_parsing else ["check", *args])
+        is_completing_first_word = ctx.resilient_parsing and not args
+        return super().parse_args(ctx, args if names_command or is_completing_first_word else ["check", *args])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        """The first word is a command, or else an option or a path for `check`."""
+        from click.shell_completion import CompletionItem
+
+        words = super().shell_complete(ctx, incomplete) + check.shell_complete(click.Context(check), incomplete)
+        return list({word.value: word for word in words}.values()) or [CompletionItem(incomplete, type="file")]
 
 
 class CommaSeparated(click.Option):
@@ -36,6 +49,11 @@ class CommaSeparated(click.Option):
         return [item.strip() for part in parts for item in part.split(",") if item.strip()] if parts else None
 
 
+class Selectors(CommaSeparated):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{**kwargs, "metavar": "RULES", "shell_complete": complete_rule})
+
+
 @click.group(cls=CheckByDefault, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, "-V", "--version", message="torchlint %(version)s")
 def torchlint() -> None:
@@ -46,14 +64,30 @@ def torchlint() -> None:
 
 
 @torchlint.command()
-@click.argument("paths", nargs=-1, type=click.Path(readable=False, allow_dash=True))
-@click.option("--select", cls=CommaSeparated, metavar="RULES", help="Run only these: codes, prefixes, names or ALL.")
-@click.option("--extend-select", cls=CommaSeparated, metavar="RULES", help="Run these too.")
-@click.option("--ignore", cls=CommaSeparated, metavar="RULES", help="Do not run these.")
+@click.argument("paths", nargs=-1, type=PATH)
+@click.option("--select", cls=Selectors, help="Run only these: codes, prefixes, names or ALL.")
+@click.option("--extend-select", cls=Selectors, help="Run these too.")
+@click.option("--ignore", cls=Selectors, help="Do not run these.")
+@click.option("--per-file-ignores", cls=CommaSeparated, metavar="PATTERN:RULE", help="Do not report a rule there.")
+@click.option("--extend-per-file-ignores", cls=CommaSeparated, metavar="PATTERN:RULE", help="Add to the settings' own.")
 @click.option("--fix/--no-fix", default=None, help="Apply the safe fixes.")
 @click.option("--unsafe-fixes/--no-unsafe-fixes", default=None, help="Include fixes that may change behaviour.")
 @click.option("--diff", is_flag=True, help="Print what --fix would change, and change nothing.")
-@click.option("--output-format", metavar="FORMAT", help="full (the default), concise or json.")
+@click.option("--add-noqa", is_flag=True, help="Suppress each finding with a comment.")
+@click.option(
+    "--output-format",
+    metavar="FORMAT",
+    help="full (the default), concise, json, lsp, sarif, github or gitlab.",
+    shell_complete=complete_choice,
+)
+@click.option(
+    "--fail-on",
+    metavar="SEVERITY",
+    help="The lowest that fails: info (the default), warning or error.",
+    shell_complete=complete_choice,
+)
+@click.option("--baseline", type=PATH, metavar="FILE", help="Report only the findings that are not in this file.")
+@click.option("--write-baseline", type=PATH, metavar="FILE", help="Record all findings in this file.")
 @click.option("--statistics", is_flag=True, help="Count the findings of each rule instead of listing them.")
 @click.option("-q", "--quiet", is_flag=True, help="Print findings and errors, and nothing else.")
 @click.option("-e", "--exit-zero", is_flag=True, help="Exit with 0 even if there are findings.")
@@ -61,11 +95,13 @@ def torchlint() -> None:
 @click.option("--extend-exclude", cls=CommaSeparated, metavar="PATTERNS", help="Add to the settings' excludes.")
 @click.option("--force-exclude/--no-force-exclude", default=None, help="Exclude even paths that are named outright.")
 @click.option("--respect-gitignore/--no-respect-gitignore", default=None, help="Skip what git ignores (the default).")
-@click.option("--stdin-filename", metavar="PATH", help="Read this file's text from standard input.")
-@click.option("--config", multiple=True, metavar="FILE", help="A settings file, or one setting as `KEY = VALUE`.")
+@click.option("--stdin-filename", type=PATH, metavar="PATH", help="Read this file's text from standard input.")
+@click.option(
+    "--config", type=PATH, multiple=True, metavar="FILE", help="A settings file, or one setting as `KEY = VALUE`."
+)
 @click.option("--isolated", is_flag=True, help="Ignore all settings files.")
 @click.option("-n", "--no-cache", is_flag=True, envvar="TORCHLINT_NO_CACHE", help="Neither read nor write the cache.")
-@click.option("--cache-dir", metavar="PATH", envvar="TORCHLINT_CACHE_DIR", help="Keep the cache here.")
+@click.option("--cache-dir", type=PATH, metavar="PATH", envvar="TORCHLINT_CACHE_DIR", help="Keep the cache here.")
 def check(**arguments: Any) -> int:
     """Check files and folders (by default, the working folder)."""
     from torchlint.cli.check import run_check
@@ -79,7 +115,7 @@ def check(**arguments: Any) -> int:
 
 
 @torchlint.command()
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=complete_rule)
 def rule(name: str | None) -> int:
     """List the rules, or explain the one with this name or code."""
     from torchlint.report.rule_page import rule_page
@@ -102,6 +138,23 @@ def lsp() -> int:
     from torchlint.lsp.server import serve
 
     serve()
+    return CLEAN
+
+
+@torchlint.command()
+def schema() -> int:
+    """Print the JSON schema of the settings."""
+    from torchlint.settings.schema import settings_schema
+
+    print(settings_schema())
+    return CLEAN
+
+
+@torchlint.command()
+@click.argument("shell", type=click.Choice(["bash", "fish", "zsh"]))
+def generate_shell_completion(shell: str) -> int:
+    """Print the completion script for a shell."""
+    print(completion_script(torchlint, shell))
     return CLEAN
 
 

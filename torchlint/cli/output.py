@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import TextIO
 
 from torchlint.cli.request import Request
@@ -11,34 +12,31 @@ from torchlint.engine.diagnostics import Result
 from torchlint.fix.change import Change
 from torchlint.report import text
 from torchlint.report.terminal import Style, counted
+from torchlint.settings.options import TEXT_FORMATS
 from torchlint.settings.rules import SYNTAX_ERROR
 
 
 def print_result(result: Result, request: Request, stream: TextIO) -> None:
     diagnostics, unsafe = result.diagnostics, request.settings.unsafe_fixes
-    if request.settings.output_format == "json":
+    output_format = request.settings.output_format
+    if request.statistics and output_format == "json":
         from torchlint.report import as_json
 
-        document = (
-            as_json.statistics(diagnostics, unsafe=unsafe) if request.statistics else as_json.findings(diagnostics)
-        )
-        print(document, file=stream, flush=True)
+        print(as_json.statistics(diagnostics, unsafe=unsafe), file=stream, flush=True)
         return
-
-    if request.settings.output_format == "lsp":
-        from torchlint.report import as_lsp
-
-        print(as_lsp.render(diagnostics), file=stream, flush=True)
+    if output_format not in TEXT_FORMATS:
+        if document := import_module(f"torchlint.report.as_{output_format}").render(diagnostics):
+            print(document, file=stream, flush=True)
         return
 
     style = Style.of(stream)
     if request.statistics:
         lines = list(text.statistics(diagnostics, style, unsafe=unsafe))
     else:
-        render = text.full if request.settings.output_format == "full" else text.concise
+        render = text.full if output_format == "full" else text.concise
         lines = [line for diagnostic in diagnostics for line in render(diagnostic, style, unsafe=unsafe)]
     if not request.quiet:
-        lines += text.summary(result, style, unsafe=unsafe)
+        lines += text.summary(result, style, unsafe=unsafe, verb="suppressed" if request.add_noqa else "fixed")
     if lines:
         print("\n".join(lines), file=stream, flush=True)
 
@@ -59,4 +57,7 @@ def print_diff(changes: Sequence[Change], result: Result, request: Request) -> N
     hidden = sum(diagnostic.is_fixable(unsafe=True) for diagnostic in result.diagnostics)
     hint = f" ({counted(hidden, 'more fix', 'more fixes')} available with `--unsafe-fixes`)" if hidden else ""
     if (result.fixed or hidden) and not request.quiet:
-        print(f"Would fix {counted(result.fixed, 'finding')}{hint}.", file=sys.stderr)
+        print(
+            f"Would {'suppress' if request.add_noqa else 'fix'} {counted(result.fixed, 'finding')}{hint}.",
+            file=sys.stderr,
+        )

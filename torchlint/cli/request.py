@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torchlint.errors import UserError
-from torchlint.settings.options import parse_options, validate_options
+from torchlint.settings.options import TEXT_FORMATS, parse_options, validate_options
 from torchlint.settings.resolve import Layer, Resolver, Settings
 
 STDIN = "-"
@@ -22,6 +22,8 @@ class Request:
     settings: Settings
     """Those of the working folder, which decide on output and fixing for the whole run."""
     diff: bool
+    add_noqa: bool
+    write_baseline: str | None
     statistics: bool
     quiet: bool
     exit_zero: bool
@@ -35,6 +37,8 @@ def make_request(
     config: Sequence[str],
     isolated: bool,
     diff: bool,
+    add_noqa: bool,
+    write_baseline: str | None,
     statistics: bool,
     quiet: bool,
     exit_zero: bool,
@@ -44,21 +48,47 @@ def make_request(
     reads_stdin = stdin_filename is not None or STDIN in paths
     if reads_stdin and set(paths) - {STDIN, stdin_filename}:
         raise UserError("standard input cannot be checked together with other paths")
-    if diff and statistics:
-        raise UserError("--diff cannot be used with --statistics")
+    _refuse_together(diff=diff, statistics=statistics, write_baseline=write_baseline)
+    _refuse_together(fix=options["fix"], add_noqa=add_noqa, write_baseline=write_baseline)
+    if write_baseline:
+        options |= {"baseline": "", "fix": False}
+    for name in ("per_file_ignores", "extend_per_file_ignores"):
+        if isinstance(pairs := options[name], list):
+            options[name] = _by_pattern(pairs)
     named = [stdin_filename or STDIN] if reads_stdin else paths or ["."]
     resolver = _make_resolver(config, isolated, options)
+    settings = resolver.settings(os.getcwd())
+    if statistics and settings.output_format not in (*TEXT_FORMATS, "json"):
+        raise UserError(f"--statistics cannot be used with the {settings.output_format} format")
     return Request(
         paths=[os.path.abspath(path) for path in named],
         reads_stdin=reads_stdin,
         resolver=resolver,
-        settings=resolver.settings(os.getcwd()),
+        settings=settings,
         diff=diff,
+        add_noqa=add_noqa,
+        write_baseline=write_baseline,
         statistics=statistics,
         quiet=quiet,
         exit_zero=exit_zero,
         no_cache=no_cache,
     )
+
+
+def _refuse_together(**flags: object) -> None:
+    given = [f"--{name.replace('_', '-')}" for name, value in flags.items() if value]
+    if len(given) > 1:
+        raise UserError(f"{given[0]} cannot be used with {given[1]}")
+
+
+def _by_pattern(pairs: Sequence[str]) -> dict[str, list[str]]:
+    table: dict[str, list[str]] = {}
+    for pair in pairs:
+        pattern, _, selector = pair.rpartition(":")
+        if not pattern:
+            raise UserError(f"a per-file ignore is written as PATTERN:RULE, not `{pair}`")
+        table.setdefault(pattern, []).append(selector)
+    return table
 
 
 def _make_resolver(config: Sequence[str], isolated: bool, options: dict[str, object]) -> Resolver:

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from torchlint.engine.diagnostics import Diagnostic, Place
 from torchlint.findings import Fix
 from torchlint.fix.splice import content_for_disk
-from torchlint.report.text import one_line_message, tally
+from torchlint.report.text import applicability, one_line_message, tally
 
 
-def findings(diagnostics: Sequence[Diagnostic]) -> str:
+def render(diagnostics: Sequence[Diagnostic]) -> str:
     return json.dumps([_finding(diagnostic) for diagnostic in diagnostics], indent=2)
 
 
@@ -30,7 +30,6 @@ def _finding(diagnostic: Diagnostic) -> dict[str, object]:
         "name": rule.name,
         "severity": rule.severity.value,
         "message": one_line_message(finding),
-        "cell": None,
         **_place(diagnostic.place),
         "fix": _fix(finding.fix, diagnostic) if finding.fix else None,
         "related": [{**_place(diagnostic.locate(note.site)), "message": note.message} for note in finding.related],
@@ -39,7 +38,7 @@ def _finding(diagnostic: Diagnostic) -> dict[str, object]:
 
 def _fix(fix: Fix, diagnostic: Diagnostic) -> dict[str, object]:
     return {
-        "applicability": "safe" if fix.risk is None else "unsafe",
+        "applicability": applicability(fix),
         "message": fix.message,
         "risk": fix.risk,
         "edits": [
@@ -53,4 +52,9 @@ def _fix(fix: Fix, diagnostic: Diagnostic) -> dict[str, object]:
 
 
 def _place(place: Place) -> dict[str, object]:
-    return {"filename": place.file.path, "location": place.start._asdict(), "end_location": place.end._asdict()}
+    return {
+        "filename": place.file.path,
+        "cell": place.cell,
+        "location": place.start._asdict(),
+        "end_location": place.end._asdict(),
+    }

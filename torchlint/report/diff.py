@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import io
 import os
+from collections.abc import Iterator
 
 from torchlint.fix.change import Change
 from torchlint.report.terminal import CYAN, GREEN, RED, Style, inert
@@ -24,7 +25,13 @@ def as_patch(change: Change) -> bytes:
 
 
 def for_terminal(change: Change, style: Style) -> str:
-    name = inert(shown(change.before.path))
-    before, after = (file.text.removesuffix("\n").split("\n") for file in change)
-    lines = map(inert, difflib.unified_diff(before, after, name, name, lineterm=""))
+    name = shown(change.before.path)
+    cells = zip(change.before.cells, change.after.cells, strict=True)
+    parts = {f"{name}:cell {old.number}": Change(old.file, new.file) for old, new in cells} or {name: change}
+    lines = [inert(line) for title, part in parts.items() for line in _text_diff(title, part)]
     return "\n".join(style.paint(line, COLORS[line[0]]) if line[0] in COLORS else line for line in lines)
+
+
+def _text_diff(title: str, change: Change) -> Iterator[str]:
+    before, after = (file.text.removesuffix("\n").split("\n") for file in change)
+    return difflib.unified_diff(before, after, title, title, lineterm="")

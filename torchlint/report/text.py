@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from torchlint.engine.diagnostics import Diagnostic, Place, Result
-from torchlint.findings import Finding, Note, Severity
+from torchlint.findings import Finding, Fix, Note, Severity
 from torchlint.report.terminal import BLUE, BOLD, CYAN, RED, YELLOW, Style, counted, inert, width
 from torchlint.rule import Rule
 from torchlint.source.paths import shown
@@ -21,17 +21,21 @@ def one_line_message(finding: Finding) -> str:
     return f"{finding.message}; {finding.help}" if finding.help else finding.message
 
 
+def applicability(fix: Fix) -> str:
+    return "safe" if fix.risk is None else "unsafe"
+
+
 def note_line(diagnostic: Diagnostic, note: Note) -> str:
-    return f"{row_address(diagnostic.locate(note.site))}: {inert(note.message)}"
+    return f"{_row_address(diagnostic.locate(note.site))}: {inert(note.message)}"
 
 
-def row_address(place: Place) -> str:
+def _row_address(place: Place) -> str:
     cell = f":cell {place.cell}" if place.cell else ""
     return f"{inert(shown(place.file.path))}{cell}:{place.start.row}"
 
 
 def concise(diagnostic: Diagnostic, style: Style, *, unsafe: bool) -> Iterator[str]:
-    place = style.paint(_address(diagnostic.place), BOLD)
+    place = style.paint(address(diagnostic.place), BOLD)
     yield f"{place}: {_title(diagnostic, style, unsafe)} {inert(one_line_message(diagnostic.finding))}"
 
 
@@ -66,10 +70,10 @@ def statistics(diagnostics: Sequence[Diagnostic], style: Style, *, unsafe: bool)
         yield f"{count:>{len(str(rows[0][1]))}}\t{style.paint(rule.code, COLORS[rule.severity])}\t{mark} {rule.name}"
 
 
-def summary(result: Result, style: Style, *, unsafe: bool) -> Iterator[str]:
+def summary(result: Result, style: Style, *, unsafe: bool, verb: str) -> Iterator[str]:
     remaining = len(result.diagnostics)
     if result.fixed:
-        yield f"Found {counted(result.fixed + remaining, 'finding')} ({result.fixed} fixed, {remaining} remaining)."
+        yield f"Found {counted(result.fixed + remaining, 'finding')} ({result.fixed} {verb}, {remaining} remaining)."
     elif remaining:
         yield f"Found {counted(remaining, 'finding')}."
     elif not result.errors:
@@ -92,8 +96,8 @@ def _title(diagnostic: Diagnostic, style: Style, unsafe: bool) -> str:
     return f"{style.paint(f'{rule.code} {rule.name}', COLORS[rule.severity])}:{mark}"
 
 
-def _address(place: Place) -> str:
-    return f"{row_address(place)}:{place.start.column}"
+def address(place: Place) -> str:
+    return f"{_row_address(place)}:{place.start.column}"
 
 
 def _excerpt(place: Place, style: Style, color: str) -> Iterator[str]:
@@ -101,7 +105,7 @@ def _excerpt(place: Place, style: Style, color: str) -> Iterator[str]:
     last_row = end.row - 1 if end.row > start.row and end.column == 1 else end.row
     rows = range(start.row, min(last_row + 1, start.row + MOST_EXCERPT_ROWS))
     margin = " " * len(str(rows[-1]))
-    yield f"{margin}{style.paint('-->', BLUE)} {_address(place)}"
+    yield f"{margin}{style.paint('-->', BLUE)} {address(place)}"
     if not file.text:
         return
     bar = style.paint(f"{margin} |", BLUE)

@@ -13,6 +13,7 @@ from torchlint.errors import UserError, did_you_mean
 from torchlint.source.paths import shown
 
 OutputFormat = Literal["full", "concise", "json", "lsp", "sarif", "github", "gitlab"]
+TEXT_FORMATS = ("full", "concise")
 FailOn = Literal["info", "warning", "error"]
 CHOICES: dict[str, tuple[str, ...]] = {"output-format": get_args(OutputFormat), "fail-on": get_args(FailOn)}
 FILE_NAMES = (".torchlint.toml", "torchlint.toml", "pyproject.toml")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 import rignore
 
@@ -49,6 +51,20 @@ class Listing:
 def list_python_files(folder: str, *, respect_gitignore: bool) -> Listing:
     listing = Listing()
     environments = set()
+    for path in _walk(folder, respect_gitignore, listing):
+        parent, name = os.path.split(path)
+        if name in ENVIRONMENT_MARKERS and parent != folder:
+            environments.add(parent + os.sep)
+        elif name.endswith((".py", NOTEBOOK_SUFFIX)) and os.path.isfile(path):
+            listing.files.append(path)
+    inside_environment = tuple(environments)
+    listing.files = sorted(path for path in listing.files if not path.startswith(inside_environment))
+    return listing
+
+
+def _walk(folder: str, respect_gitignore: bool, listing: Listing) -> list[str]:
+    if not _is_utf8(folder):
+        return list(_walk_plainly(folder))
     walker = rignore.walk(
         folder,  # type: ignore[arg-type]
         ignore_hidden=False,
@@ -60,23 +76,35 @@ def list_python_files(folder: str, *, respect_gitignore: bool) -> Listing:
         read_global_git_ignore=respect_gitignore,
         overrides=[f"!{name}/" for name in SKIPPED_FOLDERS],
     )
+    paths = []
+    has_lost_names = False
     while True:
         try:
-            entry = next(walker)
+            paths.append(os.fsdecode(str(next(walker)).encode()))  # it reads names as UTF-8, whatever the locale
         except StopIteration:
-            break
-        except ValueError:  # a name that is not UTF-8, which no import can refer to
-            continue
+            return [*paths, *_lost_below(paths)] if has_lost_names else paths
+        except ValueError:  # a name that is not UTF-8; the walker does not say which
+            has_lost_names = True
         except OSError as error:
             path, _, reason = str(error).rpartition("IO error for operation on ")[2].rpartition(": ")
             listing.unreadable.append((path, reason))
-            continue
-        path = os.fsdecode(str(entry).encode())  # the walker reads names as UTF-8, whatever the locale
-        parent, name = os.path.split(path)
-        if name in ENVIRONMENT_MARKERS and parent != folder:
-            environments.add(parent + os.sep)
-        elif name.endswith((".py", NOTEBOOK_SUFFIX)) and os.path.isfile(path):
-            listing.files.append(path)
-    inside_environment = tuple(environments)
-    listing.files = sorted(path for path in listing.files if not path.startswith(inside_environment))
-    return listing
+
+
+def _lost_below(paths: Iterable[str]) -> Iterator[str]:
+    for folder in paths:
+        if os.path.isdir(folder) and not os.path.islink(folder) and os.access(folder, os.R_OK):
+            for name in filterfalse(_is_utf8, os.listdir(folder)):
+                path = os.path.join(folder, name)
+                yield path
+                yield from () if os.path.islink(path) else _walk_plainly(path)
+
+
+def _walk_plainly(top: str) -> Iterator[str]:
+    for folder, inner, files in os.walk(top):
+        inner[:] = set(inner) - SKIPPED_FOLDERS
+        yield from (os.path.join(folder, name) for name in (*inner, *files))
+
+
+def _is_utf8(name: str) -> bool:
+    data = os.fsencode(name)
+    return data.decode(errors="ignore").encode() == data

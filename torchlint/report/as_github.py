@@ -1,0 +1,37 @@
+"""The `github` format: workflow commands, which GitHub Actions shows as annotations."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from torchlint.engine.diagnostics import Diagnostic
+from torchlint.findings import Severity
+from torchlint.report.hosts import lines_on_disk, message_with_evidence, path_in_checkout
+from torchlint.report.terminal import inert
+from torchlint.report.text import address
+
+LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "notice"}
+IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
+IN_PROPERTY = IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def render(diagnostics: Sequence[Diagnostic]) -> str:
+    return "\n".join(map(_annotation, diagnostics))
+
+
+def _annotation(diagnostic: Diagnostic) -> str:
+    rule, place = diagnostic.rule, diagnostic.place
+    first, last = lines_on_disk(place)
+    properties: dict[str, object] = {
+        "title": f"torchlint ({rule.code} {rule.name})",
+        "file": path_in_checkout(place, os.environ.get("GITHUB_WORKSPACE")),
+        "line": first,
+        "endLine": last,
+    }
+    if first == last and place.cell is None:  # GitHub takes columns only within one line
+        properties |= {"col": place.start.column, "endColumn": place.end.column}
+    listed = ",".join(f"{key}={inert(str(value)).translate(IN_PROPERTY)}" for key, value in properties.items())
+    # The job's log shows only the message, so that has the place too.
+    message = f"{address(place)}: {rule.code} {message_with_evidence(diagnostic)}"
+    return f"::{LEVELS[rule.severity]} {listed}::{message.translate(IN_MESSAGE)}"

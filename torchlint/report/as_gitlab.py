@@ -1,0 +1,33 @@
+"""The `gitlab` format: a Code Quality report."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+
+from torchlint.engine.diagnostics import Diagnostic
+from torchlint.findings import Severity
+from torchlint.report.hosts import cell_prefix, fingerprints, lines_on_disk, path_in_checkout
+from torchlint.report.text import one_line_message
+
+SEVERITIES = {Severity.ERROR: "critical", Severity.WARNING: "major", Severity.INFO: "info"}
+
+
+def render(diagnostics: Sequence[Diagnostic]) -> str:
+    return json.dumps(list(map(_issue, diagnostics, fingerprints(diagnostics))), indent=2)
+
+
+def _issue(diagnostic: Diagnostic, fingerprint: str) -> dict[str, object]:
+    rule, place = diagnostic.rule, diagnostic.place
+    first, last = lines_on_disk(place)
+    return {
+        "check_name": rule.code,
+        "description": f"{rule.name}: {cell_prefix(place)}{one_line_message(diagnostic.finding)}",
+        "severity": SEVERITIES[rule.severity],
+        "fingerprint": fingerprint,
+        "location": {
+            "path": path_in_checkout(place, os.environ.get("CI_PROJECT_DIR")),
+            "lines": {"begin": first, "end": last},
+        },
+    }

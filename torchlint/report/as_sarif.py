@@ -1,0 +1,117 @@
+"""The `sarif` format, version 2.1.0."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from urllib.parse import quote
+
+from torchlint import __version__
+from torchlint.engine.diagnostics import Diagnostic, Place
+from torchlint.findings import Fix, Severity
+from torchlint.fix.splice import content_for_disk
+from torchlint.report.hosts import cell_prefix, checkout_folder, fingerprints, path_in_checkout
+from torchlint.report.text import applicability, one_line_message
+from torchlint.rule import Rule
+from torchlint.settings.rules import by_code
+
+SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "note"}
+CHECKOUT = "SRCROOT"
+# In a plain message, SARIF reads `{0}` as a placeholder and `[text](target)` as a link.
+BRACE_ESCAPES = str.maketrans({"{": "{{", "}": "}}"})
+LINK_ESCAPES = str.maketrans({"[": "\\[", "]": "\\]"})
+
+Json = dict[str, object]
+
+
+def render(diagnostics: Sequence[Diagnostic]) -> str:
+    rules = by_code({diagnostic.rule for diagnostic in diagnostics})
+    run = {
+        "tool": {"driver": {"name": "torchlint", "version": __version__, "rules": list(map(_rule, rules))}},
+        "columnKind": "unicodeCodePoints",
+        "originalUriBaseIds": {CHECKOUT: {"uri": Path(checkout_folder()).as_uri().removesuffix("/") + "/"}},
+        "results": list(map(_result, diagnostics, fingerprints(diagnostics))),
+    }
+    return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
+
+
+def _rule(rule: Rule) -> Json:
+    return {
+        "id": rule.code,
+        "name": rule.name,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": rule.summary},
+        "help": {"text": rule.documentation, "markdown": rule.documentation},
+        "defaultConfiguration": {"level": LEVELS[rule.severity]},
+    }
+
+
+def _result(diagnostic: Diagnostic, fingerprint: str) -> Json:
+    finding, place = diagnostic.finding, diagnostic.place
+    result: Json = {
+        "ruleId": diagnostic.rule.code,
+        "level": LEVELS[diagnostic.rule.severity],
+        "message": _message(cell_prefix(place) + one_line_message(finding)),
+        "locations": [_location(place)],
+        "partialFingerprints": {"torchlint/v1": fingerprint},
+    }
+    if finding.related:
+        evidence = [(diagnostic.locate(note.site), note.message) for note in finding.related]
+        steps = [
+            {"location": _location(at) | {"message": _message(cell_prefix(at) + text)}}
+            for at, text in (*evidence, (place, finding.message))
+        ]
+        result["codeFlows"] = [{"threadFlows": [{"locations": steps}]}]
+    # A SARIF replacement cannot reach into a cell.
+    if finding.fix and not any(diagnostic.files[edit.site.path].cells for edit in finding.fix.edits):
+        result["fixes"] = [_fix(finding.fix, diagnostic)]
+    return result
+
+
+def _fix(fix: Fix, diagnostic: Diagnostic) -> Json:
+    changes = []
+    for path, grouped in groupby(sorted(fix.edits), key=lambda edit: edit.site.path):
+        edits = list(grouped)
+        replacements = [
+            {
+                "deletedRegion": _region(diagnostic.locate(edit.site)),
+                "insertedContent": {"text": content_for_disk(diagnostic.files[path], edit)},
+            }
+            for edit in edits
+        ]
+        changes.append({"artifactLocation": _artifact(diagnostic.locate(edits[0].site)), "replacements": replacements})
+    return {
+        "description": _message(f"{fix.message} (unsafe: {fix.risk})" if fix.risk else fix.message),
+        "artifactChanges": changes,
+        "properties": {"applicability": applicability(fix)},
+    }
+
+
+def _location(place: Place) -> Json:
+    if place.cell is None:
+        return {"physicalLocation": {"artifactLocation": _artifact(place), "region": _region(place)}}
+    return {
+        "physicalLocation": {"artifactLocation": _artifact(place), "region": {"startLine": 1}},
+        "properties": {"cell": place.cell, "regionInCell": _region(place)},
+    }
+
+
+def _artifact(place: Place) -> Json:
+    path = path_in_checkout(place)
+    if os.path.isabs(path):
+        return {"uri": Path(path).as_uri()}
+    return {"uri": quote(os.fsencode(path)), "uriBaseId": CHECKOUT}
+
+
+def _region(place: Place) -> Json:
+    start, end = place.start, place.end
+    return {"startLine": start.row, "startColumn": start.column, "endLine": end.row, "endColumn": end.column}
+
+
+def _message(text: str) -> Json:
+    text = text.translate(BRACE_ESCAPES)
+    return {"text": text.translate(LINK_ESCAPES) if "](" in text else text}

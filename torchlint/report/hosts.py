@@ -1,0 +1,46 @@
+"""What the formats for code hosts have in common."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from torchlint.engine.diagnostics import Diagnostic, Place
+from torchlint.engine.identity import Identity
+from torchlint.report.terminal import inert
+from torchlint.report.text import note_line, one_line_message
+from torchlint.source.paths import ancestors, is_repository
+
+
+def checkout_folder() -> str:
+    return next(filter(is_repository, ancestors(os.getcwd())), os.getcwd())
+
+
+def path_in_checkout(place: Place, checkout: str | None = None) -> str:
+    """Absolute if the file lies outside it."""
+    return place.file.path.removeprefix(os.path.join(checkout or checkout_folder(), "")).replace(os.sep, "/")
+
+
+def lines_on_disk(place: Place) -> tuple[int, int]:
+    """A cell's rows are not those of the notebook's JSON, so a finding there goes at the top of the file."""
+    return (1, 1) if place.cell else (place.start.row, place.end.row)
+
+
+def cell_prefix(place: Place) -> str:
+    return f"cell {place.cell}, line {place.start.row}: " if place.cell else ""
+
+
+def message_with_evidence(diagnostic: Diagnostic) -> str:
+    notes = (f"note: {note_line(diagnostic, note)}" for note in diagnostic.finding.related)
+    return "\n".join([inert(one_line_message(diagnostic.finding)), *notes])
+
+
+def fingerprints(diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
+    """Each differs from the others, and stays when lines move."""
+    seen: Counter[Identity] = Counter()
+    for diagnostic in diagnostics:
+        seen[diagnostic.identity] += 1
+        yield hashlib.sha256(json.dumps([*diagnostic.identity, seen[diagnostic.identity]]).encode()).hexdigest()[:32]
