@@ -45,9 +45,9 @@ def missing_no_grad(run: Run) -> Iterator[Finding]:
     """
     for first, *others in wasted_graphs(run):
         what = "this forward pass records" if first.site == first.forward.site else "this call records"
-        related = first.chain()
+        related = first.way_to_forward() + first.way_to_layer()
         for other in others:
-            related += [other.site.note("this one records a graph too"), *other.chain()[:-1]]
+            related += [other.site.note("this one records a graph too"), *other.way_to_forward()]
         callers = first.forward.route(stop=first.frame.depth)
         yield Finding(
             first.site,

@@ -21,11 +21,14 @@ class WastedGraph:
     is_shared: bool
     """Whether even this place serves training, in another round of its loop."""
 
-    def chain(self) -> list[Note]:
-        """From `site` down to the layer that records."""
-        notes = self.forward.route(self.frame.depth + 1) if self.site != self.forward.site else []
-        if self.site != self.forward.site:
-            notes.append(self.forward.site.note("the forward pass, which also serves training"))
+    def way_to_forward(self) -> list[Note]:
+        if self.site == self.forward.site:
+            return []
+        calls = self.forward.route(self.frame.depth + 1)
+        return [*calls, self.forward.site.note("the forward pass, which also serves training")]
+
+    def way_to_layer(self) -> list[Note]:
+        notes = []
         part = self.forward.first_part
         if part and part.site != self.forward.layer:
             notes.append(part.site.note("runs a part of the model"))
@@ -38,18 +41,24 @@ def wasted_graphs(run: Run) -> Iterator[list[WastedGraph]]:
     """The wasted graphs, in groups that are one fault: they share a function and a loop, or feed each other."""
     walks: dict[object, list[Forward]] = defaultdict(list)
     for forward in run.events(Forward):
-        if forward.layer and forward.whole is None:
+        if forward.whole is None:
             items = tuple(round_.item for round_ in forward.rounds)
             walks[tuple(site for _, site in forward.steps()), items].append(forward)
 
     groups: dict[object, dict[Site, WastedGraph]] = defaultdict(dict)
     keys: dict[Forward, object] = {}
     for same in walks.values():
-        forward = same[0]
-        if any(walk.may_be_needed for walk in same) or _only_checks_shapes(run, forward):
+        recording = [walk for walk in same if walk.layer]
+        # Where some of the models that may be here record nothing, one that we cannot see proves nothing.
+        if not recording or (len(recording) < len(same) and all(walk.is_opaque for walk in recording)):
+            continue
+        forward = recording[0]
+        if any(walk.may_be_needed for walk in recording) or all(_only_checks_shapes(run, x) for x in recording):
             continue
         if run.stands(forward) and _has_grad_on_for_certain(run, forward):
             wasted = _place(run, forward)
+            if wasted.is_shared and not _is_one_phase(run, forward):
+                continue
             loop = next((r.loop.site for r in forward.rounds[::-1] if _is_statement_in(r.loop, wasted.frame)), None)
             fed_by = next((keys[x.top] for x in sorted(forward.upstream, key=lambda x: x.order) if x.top in keys), None)
             if not (isinstance(fed_by, tuple) and fed_by[0] is wasted.frame.function):
@@ -58,6 +67,13 @@ def wasted_graphs(run: Run) -> Iterator[list[WastedGraph]]:
             groups[keys[forward]].setdefault(wasted.site, wasted)
     for group in groups.values():
         yield sorted(group.values(), key=lambda wasted: wasted.site)
+
+
+def _is_one_phase(run: Run, forward: Forward) -> bool:
+    """Whether the same line trains in another round of a loop over phases, such as ["train", "val"]."""
+    phases = {round_.loop: round_.item for round_ in forward.rounds if round_.item is not None}
+    others = (x for x in run.events(Forward) if x.site == forward.site and x.top.is_differentiated)
+    return any(phases.get(round_.loop, round_.item) != round_.item for other in others for round_ in other.rounds)
 
 
 def _is_statement_in(loop: Loop, frame: Frame) -> bool:
@@ -109,6 +125,7 @@ def _training_sites(run: Run) -> set[Site]:
     needed = [x for x in run.events(Forward) if x.layer and x.top.may_be_needed]
     last_backward = {backward.root: backward.order for backward in run.events(Backward)}
     blind = {x.site for x in run.events(BlindCall) if x.order < last_backward.get(x.root, 0) and run.stands(x)}
+    blind -= {forward.site for forward in run.events(Forward)}
     return blind | {
         site for event in (*needed, *run.events(Backward)) if run.stands(event) for _, site in event.steps()
     }

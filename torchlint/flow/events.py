@@ -124,7 +124,12 @@ class Mark(Enum):
     UNKNOWN_CODE = "unknown"
 
 
-Activity = frozenset[Forward] | Mark | int
+@dataclass(frozen=True)
+class Loose:
+    depth: int
+
+
+Activity = frozenset[Forward] | Mark | Loose | int
 """Graphs are made or used; a mark; or a tensor that may have a graph is stored in an object made at this time."""
 
 
@@ -138,8 +143,14 @@ class Region(Event):
     returns_tensors: bool = False
 
     @property
-    def graphs(self) -> set[Forward]:
-        return {forward for item in self.activity if isinstance(item, frozenset) for forward in item}
+    def graphs(self) -> set[frozenset[Forward]]:
+        """The graph of each value that is computed in it."""
+        return {frozenset(x.top for x in item) for item in self.activity if isinstance(item, frozenset)}
+
+    @property
+    def keeps_loose_tensors(self) -> bool:
+        """Whether its own frame keeps a tensor that may have a graph which we do not track, such as a weight's."""
+        return Loose(self.depth) in self.activity
 
     @property
     def differentiates(self) -> bool:

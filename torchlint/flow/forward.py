@@ -52,13 +52,12 @@ def call_module(m: Machine, module: Object, call: Invocation, skips_own_forward:
 
     data = [leaf for value in inputs for leaf in leaves(value, 2) if isinstance(leaf, (Tensor, Object))]
     forward = Forward(call.site, modules.is_training(module), upstream=graph_of(*inputs))
-    forward.has_made_up_input = bool(data) and all(isinstance(x, Tensor) and x.is_made_up for x in data)
+    forward.has_made_up_input = any(isinstance(x, Tensor) and x.is_made_up for x in data)
     forward.has_input_that_wants_grad = any(isinstance(x, Tensor) and x.wants_grad for x in data)
     forward.outlives = m.frame.depth
     m.forward = m.emit(forward)
     m.forwards.append(forward)
     m.forward_count += 1
-    m.activity.append(forward.upstream | {forward})
     forward.is_opaque = m.has_hooks or isinstance(module, Unknown)
     result = _run(m, forward, module, call, device, skips_own_forward)
     m.forward = None
@@ -67,7 +66,9 @@ def call_module(m: Machine, module: Object, call: Invocation, skips_own_forward:
         graphs.lose(m, forward.upstream)
     if not forward.layer:
         graphs.mark_read(forward.upstream)
-    return _carrying(m, result, forward.upstream | {forward} if forward.layer else forward.upstream, device)
+    graph = forward.upstream | {forward} if forward.layer else forward.upstream
+    m.activity.append(graph)
+    return _carrying(m, result, graph, device)
 
 
 def _run(

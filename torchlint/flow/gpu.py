@@ -51,6 +51,8 @@ def queue(m: Machine, site: Site, kind: WorkKind, device: Device | None) -> None
     m.last_launch = m.tick()
     if m.timely_writes and text_of(m.state.get((ENVIRON, "CUDA_LAUNCH_BLOCKING"))) == "1":
         return
+    if kind is not WorkKind.LIGHT:
+        m.last_work = m.time
     pending: tuple[Work, ...] = m.state[QUEUE]
     is_part_of_forward = m.forward is not None and m.forward.order > m.last_clock_read
     if kind is WorkKind.LIGHT and (is_part_of_forward or not m.last_clock_read):

@@ -41,6 +41,7 @@ def differentiate(m: Machine, site: Site, outputs: Value) -> None:
     if not graph or m.has_hooks:
         # We lost track of this loss, so it may come from any pass that is still in reach.
         graph |= {forward for forward in m.forwards if _is_in_reach(m, forward.rounds)}
+    graph |= {forward for forward in m.forwards if forward.is_lent and _is_in_reach(m, forward.rounds)}
     if m.forward:
         graph |= {m.forward}
     for forward in graph:
@@ -92,6 +93,7 @@ def keep(m: Machine, holder: Value, born: int, value: Value) -> None:
         m.activity.append(born)
     if not m.forwards:
         return
+    regions.note_kept(m, value)
     graph = graph_of(value)
     if isinstance(holder, Object) and (holder.is_escaped or isinstance(holder, Unknown)):
         lose(m, graph)

@@ -153,6 +153,8 @@ class Machine:
         self.scopes: list[tuple[Frame, Scope]] = []
         """The scopes of the functions that are running."""
         self.last_launch = 0
+        self.last_work = 0
+        """Unlike `last_launch`, this leaves out light and unknown work."""
         self.has_hooks = False
         self.timely_writes: dict[str, dict[Site, object]] = {}
         """For each variable, where it was set before CUDA started, and to which constant."""
@@ -238,8 +240,11 @@ class Machine:
         paths = []
         for arm in arms:
             self.guards = (*outer_guards, arm.guard) if arm.guard else outer_guards
+            start = self.time
             result = arm.run() or NONE
-            paths.append(_Path(arm.guard, result, self._take_back(mark), self.stop, self.guards))
+            paths.append(
+                _Path(arm.guard, result, self._take_back(mark), self.stop, self.guards, self.last_work > start)
+            )
             self.stop = None
         self._branch_start, self.guards = outer_start, outer_guards
 
@@ -276,6 +281,11 @@ class Machine:
             before = store.get(key, _UNSET)
             values = [path.changes[slot][2] if slot in path.changes else before for path in paths]
             chosen = values[paths.index(default)] if default else None
+            if key is QUEUE and default:
+                # An optional stage that waits for its own work does not wait on the path without it.
+                values = [
+                    chosen if x.does_work and not queue else queue for x, queue in zip(paths, values, strict=True)
+                ]
             self.write(store, key, _join_slot(values, chosen, origin, since))
         results = [path.result for path in paths]
         return join(results, default.result if default else None, origin or first_origin(*results))
@@ -301,6 +311,7 @@ class _Path:
     changes: Changes
     stop: Stop | None
     guards: tuple[Guard, ...]
+    does_work: bool
 
 
 def _join_slot(values: list[Any], default: Any, origin: Origin | None, since: int) -> object:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from torchlint.findings import Site
-from torchlint.flow.events import Region
+from torchlint.flow.events import Loose, Region
 from torchlint.flow.machine import Machine
 from torchlint.flow.values import Instance, Tensor, Unknown, Value, graph_of, leaves
 from torchlint.syntax import ir
@@ -34,13 +34,24 @@ def may_have_graph(value: Value) -> bool:
     return False
 
 
-def note_dead_branch(m: Machine, body: Sequence[ir.Stmt]) -> None:
+def note_kept(m: Machine, value: Value) -> None:
+    if m.forwards and not m.forward and any(not x.graph and may_have_graph(x) for x in leaves(value, 2) if _is_leaf(x)):
+        m.activity.append(Loose(m.frame.depth))
+
+
+def _is_leaf(value: Value) -> bool:
+    return isinstance(value, (Tensor, Unknown))
+
+
+def note_dead_branch(m: Machine, body: Sequence[ir.Stmt], start: int) -> None:
     """This caller's arguments rule a branch out. Another caller's may not."""
     used = {node.id for statement in body for node in walk(statement) if isinstance(node, ir.Name)}
     values = [m.scope[name] for name in used if name in m.scope]
     trains = bool(_DIFFERENTIATES.search(m.project.text(m.frame.path), body[0].start, body[-1].end))
     for part in graph_of(*(x for x in values if not (isinstance(x, Instance) and x.net))):
         forward = part.top
+        if forward.order > start:
+            continue
         known = forward.dead_branch_depth
         forward.dead_branch_depth = m.frame.depth if known is None else min(known, m.frame.depth)
         forward.dead_branch_trains |= trains

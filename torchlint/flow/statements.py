@@ -67,17 +67,21 @@ def _evaluate(m: Machine, node: ir.Evaluate) -> None:
 
 
 def _assign(m: Machine, node: ir.Assign) -> None:
+    forwards = m.forward_count
     value = expressions.evaluate(m, node.value)
+    if m.forward_count != forwards:
+        regions.note_kept(m, value)
     for target in node.targets:
         assign(m, target, value)
 
 
 def _annotated_assign(m: Machine, node: ir.AnnAssign) -> None:
     if node.value:
-        assign(m, node.target, expressions.evaluate(m, node.value))
+        _assign(m, ir.Assign(node.start, node.end, [node.target], node.value))
 
 
 def _augmented_assign(m: Machine, node: ir.AugAssign) -> None:
+    forwards = m.forward_count
     before, operand = expressions.evaluate(m, node.target), expressions.evaluate(m, node.value)
     if isinstance(before, Seq) and node.op == "+":
         more = containers.to_seq(m, operand)
@@ -85,12 +89,17 @@ def _augmented_assign(m: Machine, node: ir.AugAssign) -> None:
         return
     after = operators.binary(m, m.site(node), node.op, before, operand)
     tensors.absorb(m, before, after)
+    if m.forward_count != forwards:
+        regions.note_kept(m, after)
     is_running_total = isinstance(after, Plain) and not isinstance(after, Clock)
     assign(m, node.target, Plain() if is_running_total or isinstance(after, Const) else after)
 
 
 def _return(m: Machine, node: ir.Return) -> None:
+    forwards = m.forward_count
     value = expressions.evaluate(m, node.value) if node.value else NONE
+    if m.forward_count != forwards:
+        regions.note_kept(m, value)
     m.activation.returns.append((value, m.guards[m.activation.guard_depth :]))
     m.stop = m.stop or Stop.RETURN
 
@@ -118,6 +127,7 @@ def _delete(m: Machine, node: ir.Delete) -> None:
 
 def _if(m: Machine, node: ir.If) -> None:
     walked: list[Sequence[ir.Stmt]] = []
+    start = m.time
 
     def take(body: Sequence[ir.Stmt]) -> None:
         walked.append(body)
@@ -127,7 +137,7 @@ def _if(m: Machine, node: ir.If) -> None:
     if len(walked) == 1 and m.forwards and m.frame.function and not m.forward:
         dead = node.orelse if walked[0] is node.body else node.body
         if dead:
-            regions.note_dead_branch(m, dead)
+            regions.note_dead_branch(m, dead, start)
 
 
 def _while(m: Machine, node: ir.While) -> None:

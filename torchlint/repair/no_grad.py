@@ -66,7 +66,8 @@ def _wrap(run: Run, document: Document, group: Sequence[WastedGraph]) -> Fix | N
     if not regions or any(map(_trains, regions)):
         return None
     risk = _risk(run, regions)
-    if any(_NEEDS_GRAD.search(document.source(statement.node)) for statement in statements):
+    may_need_grad = any(_NEEDS_GRAD.search(document.source(statement.node)) for statement in statements)
+    if may_need_grad or any(region.keeps_loose_tensors for region in regions):
         risk = risk or "the block has code that may need grad"
 
     edits: list[Edit] = []
@@ -94,29 +95,37 @@ def _regions(run: Run, site: Site) -> list[Region]:
 
 
 def _trains(region: Region) -> bool:
-    return region.differentiates or any(forward.top.is_differentiated for forward in region.graphs)
+    """Whether it computes a value that is differentiated. One that holds a wasted graph cannot be."""
+    return region.differentiates or any(graph and all(x.is_differentiated for x in graph) for graph in region.graphs)
 
 
 def _risk(run: Run, regions: Sequence[Region]) -> str | None:
     for region in regions:
-        for forward in {forward.top for forward in region.graphs}:
-            if risk := _risk_to_graph(run, forward, region):
+        for graph in sorted(filter(None, region.graphs), key=lambda graph: max(x.order for x in graph)):
+            passes = sorted((x for x in graph if not x.is_differentiated), key=lambda x: -x.order)
+            if risk := _risk_to_values(run, passes[0]):
                 return risk
+            risks = [_risk_to_graph(forward, region) for forward in passes]
+            if all(risks):
+                return risks[0]
         if region.calls_unknown_code:
             return "it also covers code that cannot be seen, which may need grad"
     return None
 
 
-def _risk_to_graph(run: Run, forward: Forward, region: Region) -> str | None:
-    depth = region.depth
+def _risk_to_values(run: Run, forward: Forward) -> str | None:
     if forward.output_depends_on_grad:
         return "the model may compute other values with grad off, as `nn.TransformerEncoder` does under a mask"
-    if forward.escapes or forward.is_lent:
-        return "the output reaches code that cannot be seen, which may differentiate it"
-    if forward.outlives < depth or (forward.is_stored and depth and forward.stored_since < region.frame_start):
-        return "the output leaves the function, and a caller that is not in the project may differentiate it"
-    if forward.dead_branch_depth is not None and forward.dead_branch_depth <= depth:
-        return "a branch that no caller takes today uses the output, and may differentiate it"
     if forward.is_opaque and any(map(run.project.mentioning, _HIDDEN_USES)):
         return "the model cannot be seen, and the project has code that behaves differently with grad off"
+    return None
+
+
+def _risk_to_graph(forward: Forward, region: Region) -> str | None:
+    if forward.escapes or forward.is_lent:
+        return "the output reaches code that cannot be seen, which may differentiate it"
+    if forward.outlives < region.depth or (region.depth and forward.stored_since < region.frame_start):
+        return "the output leaves the function, and a caller that is not in the project may differentiate it"
+    if forward.dead_branch_depth is not None and forward.dead_branch_depth <= region.depth:
+        return "a branch that no caller takes today uses the output, and may differentiate it"
     return None
