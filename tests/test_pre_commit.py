@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from support.command import REPOSITORY, Scratch
-from support.samples import EVALUATION, FAULTY, SPREAD
+from support.samples import EVALUATION, FAULTY, SPREAD, notebook
 
 PACKAGED = ["torchlint", "rules", "pyproject.toml", "README.md", "LICENSE", ".pre-commit-hooks.yaml"]
 
@@ -32,10 +32,11 @@ def test_hooks(tmp_path):
     commit_all(hooks)
     user = Scratch(tmp_path / "user")
     user.write({**SPREAD, "evaluate.py": EVALUATION, "vendor/a.py": FAULTY, "torchlint.toml": 'exclude = ["vendor"]'})
+    user.write({"demo.ipynb": notebook(FAULTY)})
     user.write({f"clean{index}.py": "" for index in range(20)})
     commit_all(user.root)
 
-    named = ["main.py", "evaluate.py", "vendor/a.py", *(f"clean{index}.py" for index in range(20))]
+    named = ["main.py", "evaluate.py", "demo.ipynb", "vendor/a.py", *(f"clean{index}.py" for index in range(20))]
     done = subprocess.run(
         [sys.executable, "-m", "pre_commit", "try-repo", str(hooks), "--files", *named],
         cwd=user.root,
@@ -48,6 +49,7 @@ def test_hooks(tmp_path):
     checked, _, fixed = done.stdout.partition("- hook id: torchlint-fix")
     assert "--> main.py:5" in checked
     assert "--> evaluate.py:6" in checked
+    assert "--> demo.ipynb:cell 1:3" in checked
     assert checked.count("Found ") == 1, "one process for all files"
     assert "vendor" not in done.stdout
     assert "files were modified by this hook" in fixed

@@ -1,5 +1,7 @@
 """Small programs with a known fault, for tests that are about the product and not about a rule."""
 
+import json
+
 # TL301 on row 3.
 FAULTY = "import torch\n\nmodel = torch.nn.DataParallel(torch.nn.Linear(2, 2), device_ids=[0])\n"
 
@@ -21,3 +23,13 @@ def evaluate(model, loader):
 
 evaluate(torch.nn.Linear(2, 2), torch.load("batches.pt"))
 """
+
+
+def notebook(*sources, language="python"):
+    """As Jupyter writes it. A source that starts with "## " is Markdown."""
+    cells = [
+        {"cell_type": "markdown" if source.startswith("## ") else "code", "source": source.splitlines(keepends=True)}
+        for source in sources
+    ]
+    document = {"cells": cells, "metadata": {"kernelspec": {"language": language}}, "nbformat": 4}
+    return json.dumps(document, indent=1, ensure_ascii=False) + "\n"

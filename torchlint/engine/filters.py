@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 
+from torchlint.engine.cell_output import regraded
 from torchlint.engine.diagnostics import Diagnostic, Result
 from torchlint.engine.identity import identify
 from torchlint.engine.obstacles import fix_obstacle
@@ -52,7 +54,8 @@ def diagnose(findings: Findings, job: Job, store: Store, targets: Mapping[str, i
             files = {site.path: store.file(site.path) for site in (finding.site, *sites)}
             identity = identify(rule, finding.site, files[path].text, targets.get(path), top)
             obstacle = fix_obstacle(fix, files, targets) if fix else None
-            diagnostics.append(Diagnostic(rule, finding, files, identity, obstacle))
+            vetted = replace(finding, fix=regraded(fix, files, targets)) if fix else finding
+            diagnostics.append(Diagnostic(rule, vetted, files, identity, obstacle))
     return diagnostics
 
 

@@ -48,7 +48,7 @@ class Directive:
 class Suppressions:
     def __init__(self, file: SourceFile, module: ir.Module) -> None:
         self.file = file
-        self._strings = module.multiline_strings
+        self._module = module
         self._cell_magic_rows = {file.position(at).row for at, _ in module.magics if file.text.startswith("%%", at)}
         code_start = next((node.start for node in module.body if not _is_docstring(node)), len(file.text))
         self.directives = [
@@ -70,12 +70,19 @@ class Suppressions:
         return is_covered
 
     def rows_of(self, site: Site) -> range:
-        """The rows on which a comment counts for this site."""
-        last = max(site.start, site.end - 1)
-        # No comment fits inside a string or on the line of a cell magic, so the one after it counts.
-        last = next((end for start, end in self._strings if start <= last < end), last)
-        last_row = self.file.position(last).row
-        return range(self.file.position(site.start).row, last_row + 1 + (last_row in self._cell_magic_rows))
+        """The rows on which a comment counts for this site. IPython allows none beside a cell magic, only below it."""
+        last = self.file.position(max(site.start, site.end - 1)).row
+        while not self.can_take_comment(last) and last < len(self.file.lines):
+            last += 1
+        return range(self.file.position(site.start).row, last + 1 + (last in self._cell_magic_rows))
+
+    def can_take_comment(self, row: int) -> bool:
+        """Not if the line ends inside a string or with a backslash. The next comment then counts for it."""
+        line = self.file.lines[row - 1]
+        end = self.file.line_starts[row - 1] + len(line)
+        if line.endswith("\\"):
+            return any(stop == end for _, stop in self._module.comments)
+        return not any(opening < end < closing for opening, closing in self._module.multiline_strings)
 
     def _read_comment(self, start: int, end: int, *, is_header: bool) -> Iterator[Directive]:
         row, column = self.file.position(start)

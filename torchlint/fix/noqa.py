@@ -49,8 +49,6 @@ def noqa_edit(file: SourceFile, module: ir.Module, site: Site, codes: Collection
             if directive.is_shared and directive.rows == {row} and directive.match["rules"]:
                 at = directive.match.end()
                 return Edit(Site(file.path, at, at), f", {listed}")
-        has_comment = any(stop == end for _, stop in module.comments)
-        is_in_string = any(opening < end < closing for opening, closing in module.multiline_strings)
-        if has_comment or not (is_in_string or line.endswith("\\")):
+        if suppressions.can_take_comment(row):
             return Edit(Site(file.path, start + len(line.rstrip()), end), f"  # noqa: {listed}")
     return None

@@ -69,6 +69,7 @@ class _CellLowering(StatementLowering):
                     assignment.value = ir.Opaque(assignment.value.start, assignment.value.end)
                 self.magic_spans.append((magic.start, magic.line_end if _holds_python(magic) else magic.end))
                 statements = [*self._magic(magic), *assignments]
+                self.position = max(self.position, *(each.end for each in statements))  # where a block around it ends
             lowered += statements
         return lowered
 
