@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from support.samples import FAULTY, SPREAD
 from torchlint.engine import workers
+from torchlint.syntax import parse as syntax_parse
 
 PADDING = "# Enough text to be worth a worker.\n" * 2000
 
@@ -120,3 +121,12 @@ def test_death_of_a_worker_costs_one_file(project, monkeypatch):
 def test_deep_nesting_works_cold_and_cached(project):
     project.write({"a.py": FAULTY + "if x == 0: pass\n" + "elif x == 1: pass\n" * 900})
     assert project.places() == project.places() == ["a.py:3 TL301"]
+
+
+def test_parser_crash_in_a_file_that_is_only_context(project, monkeypatch):
+    parse = syntax_parse.parse
+    monkeypatch.setattr(syntax_parse, "parse", lambda text: 1 / 0 if "HAS_GPU" in text else parse(text))
+    project.write(SPREAD)
+    output = project.run("main.py")
+    assert output.status == 2
+    assert "internal error while checking devices.py: ZeroDivisionError" in output.err

@@ -1,5 +1,8 @@
 """Which files are reported on, which serve as context, and how their bytes are read."""
 
+import os
+import sys
+
 import pytest
 
 from support.samples import FAULTY, SPREAD
@@ -132,3 +135,13 @@ def test_what_is_not_source_text_gets_one_finding(project, data, row, cause):
     assert (finding["name"], finding["location"]["row"]) == ("syntax-error", row)
     assert cause in finding["message"]
     assert cause in project.run().out
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such names")
+@pytest.mark.parametrize("output_format", ["full", "json", "sarif", "github", "gitlab"])
+def test_names_that_are_not_utf8(project, output_format):
+    names = [os.fsdecode(name) for name in (b"caf\xe9.py", b"d\xe9p\xf4t/inner/a.py")]
+    project.write(dict.fromkeys([*names, os.fsdecode(b"d\xe9p\xf4t/.venv/a.py")], FAULTY))
+    assert project.reported() == names
+    assert project.reported(os.path.dirname(names[1])) == names[1:]
+    assert project.run("--output-format", output_format)[::2] == (1, "")
