@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
 
 from torchlint.findings import Note, Site
 from torchlint.flow.context import Frame, Guard, Root, Round
@@ -294,9 +293,16 @@ class Seed(Event):
     may_be_none: bool = False
 
 
-class SeedOption(NamedTuple):
-    expression: str
-    may_be_none: bool
+@dataclass
+class SeedMeans:
+    """What a frame of the entry script could seed with."""
+
+    option: str | None = None
+    """The variable that holds a command-line option for the seed."""
+    is_integer: bool = False
+    helper: str | None = None
+    """A function that seeds with its one argument."""
+    helper_seeds: tuple[Rng, ...] = ()
 
 
 @dataclass(eq=False)
@@ -307,5 +313,5 @@ class Draw(Event):
     purpose: str
     is_overwritten: bool = False
     """Whether it initialises weights that a checkpoint then replaces."""
-    seed_options: dict[int, SeedOption] = field(default_factory=dict)
-    """By the depth of a frame: how a command-line option for the seed is spelled there."""
+    means: dict[int, SeedMeans] = field(default_factory=dict)
+    """By the depth of the frame."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from torchlint.findings import Site
 from torchlint.flow.budget import Budget
 from torchlint.flow.context import Frame, Guard, Root, Round
-from torchlint.flow.events import Activity, Event, Forward, Work
+from torchlint.flow.events import Activity, Event, Forward, SeedMeans, Work
 from torchlint.flow.joins import join
 from torchlint.flow.values import (
     NO_GRAPH,
@@ -132,6 +132,7 @@ class Machine:
         self.rebound_names: set[str] = set()
         self.definitions: dict[int, Definition] = {}
         self.seeding_functions: set[str] = set()
+        self.seed_means: dict[object, dict[int, SeedMeans]] = {}
         self.walking: dict[tuple[int, int], ir.Function] = {}
         self.outcomes: dict[object, Outcome] = {}
         self.part_outcomes: dict[object, Outcome] = {}

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+
 from torchlint.findings import Site
-from torchlint.flow.events import Draw, Rng, Seed, SeedOption
+from torchlint.flow.events import Draw, Rng, Seed, SeedMeans
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import Clock, Const, Object, Unknown, Value, constant, options
+from torchlint.flow.values import Clock, Const, Function, Namespace, Object, Unknown, Value, constant, options
 from torchlint.knowledge.traits import Trait
+from torchlint.syntax import ir
+from torchlint.syntax.walk import walk
 
 _SEEDS = {
     Trait.SEEDS_TORCH: Rng.TORCH,
@@ -16,6 +21,7 @@ _SEEDS = {
     Trait.SEEDS_PYTHON: Rng.PYTHON,
 }
 _DRAWS = {Trait.DRAWS_TORCH: Rng.TORCH, Trait.DRAWS_NUMPY: Rng.NUMPY, Trait.DRAWS_PYTHON: Rng.PYTHON}
+_SPELLINGS = {Rng.TORCH: r"(?<!cuda)\.manual_seed", Rng.NUMPY: r"\.random\.seed", Rng.PYTHON: r"\srandom\.seed"}
 RELEVANT_TRAITS = frozenset({*_SEEDS, *_DRAWS, Trait.SEEDS_ON_REQUEST})
 
 
@@ -48,21 +54,39 @@ def _explicit_seed(site: Site, generators: tuple[Rng, ...], given: Value) -> See
     return seed
 
 
-def _seed_options(m: Machine) -> dict[int, SeedOption]:
-    """In each frame of the entry script, a variable that holds the command line's option for the seed."""
+def _means_to_seed(m: Machine) -> dict[int, SeedMeans]:
     found = {}
     scopes = dict(m.scopes)
-    for frame in m.frame.chain():
-        scope = scopes.get(frame, m.namespaces[m.run.path].scope) if frame.path == m.run.path else None
-        while scope and frame.depth not in found:
-            for name, value in scope.items():
-                fields = value.attributes.items() if isinstance(value, Object) and not value.net else ()
-                for spelled, option in ((name, value), *((f"{name}.{key}", item) for key, item in fields)):
-                    if option.origin and (option.origin.option or "").lower().endswith("seed"):
-                        known = constant(option)
-                        found[frame.depth] = SeedOption(spelled, not known or known.value is None)
-            scope = scope.parent
+    for frame in (frame for frame in m.frame.chain() if frame.path == m.run.path):
+        means = found[frame.depth] = SeedMeans()
+        local = scopes.get(frame, m.namespaces[m.run.path].scope)
+        for name, value in {**(local.parent or {}), **local}.items():
+            for spelled, item in _with_members(name, value):
+                if item.origin and (item.origin.option or "").lower().endswith("seed"):
+                    means.option, means.is_integer = spelled, type(getattr(constant(item), "value", None)) is int
+                elif isinstance(item, Function) and (seeded := _seeded_by(m, item)):
+                    means.helper, means.helper_seeds = spelled, seeded
     return found
+
+
+def _with_members(name: str, value: Value) -> Iterator[tuple[str, Value]]:
+    yield name, value
+    if isinstance(value, Namespace) or (isinstance(value, Object) and not value.net):
+        members = value.scope if isinstance(value, Namespace) else value.attributes
+        yield from ((f"{name}.{key}", item) for key, item in members.items() if isinstance(key, str))
+
+
+def _seeded_by(m: Machine, function: Function) -> tuple[Rng, ...]:
+    """The generators that a function seeds, if it takes just the seed and does nothing but call libraries."""
+    node = function.node
+    if node.name not in m.seeding_functions or len(node.parameters) != 1 or node.decorators:
+        return ()
+    text = m.project.text(function.closure.path)[node.start : node.end]
+    callees = (call.func for call in walk(node) if isinstance(call, ir.Call))
+    if "environ" in text or any(isinstance(callee, ir.Name) and callee.id in function.closure for callee in callees):
+        return ()
+    given = re.escape(f"({node.parameters[0].name})")
+    return tuple(generator for generator, call in _SPELLINGS.items() if re.search(call + given, text))
 
 
 def draw(m: Machine, site: Site, generator: Rng, purpose: str) -> Draw | None:
@@ -75,8 +99,10 @@ def draw(m: Machine, site: Site, generator: Rng, purpose: str) -> Draw | None:
     if net and net.initialisation:
         return None
     event = m.emit(Draw(site, generator, purpose))
-    if not m.building or not any(part.net and part.net.initialisation for part in m.building):
-        event.seed_options = _seed_options(m)
+    place = tuple(step for step in event.steps() if step[1].path == m.run.path)
+    if place not in m.seed_means:
+        m.seed_means[place] = _means_to_seed(m)
+    event.means = m.seed_means[place]
     if net:
         net.initialisation = event
     return event

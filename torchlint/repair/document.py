@@ -115,6 +115,19 @@ class Document:
         """`lines` are indented from the statement's level by tabs, one for each step."""
         return self.rewrite([statement], before=lines)
 
+    def insert_above_comments(self, statement: Statement, lines: Sequence[str]) -> list[Edit]:
+        """The same, but the comment lines just above the statement stay with it."""
+        edits = self.insert_before(statement, lines)
+        if not self.starts_line(statement.node) or not statement.position:
+            return edits
+        at = edits[0].site.start
+        comment_lines = {
+            self.line_start(x) for x, _ in self.module.comments if not self.text[self.line_start(x) : x].strip()
+        }
+        while (above := self.line_start(at - 1)) in comment_lines:
+            at = above
+        return [self.replace(at, at, edits[0].content.removesuffix(self.indent(statement)))]
+
     def insert_after(self, statement: Statement, lines: Sequence[str]) -> list[Edit]:
         return self.rewrite([statement], after=lines)
 

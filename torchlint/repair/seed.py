@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from torchlint.evidence.randomness import UnseededScript
 from torchlint.findings import Fix
-from torchlint.flow.events import Draw, RankSetup, Rng, Seed
+from torchlint.flow.events import Draw, RankSetup, Rng, Seed, SeedMeans
 from torchlint.flow.record import Run
 from torchlint.repair.document import Document, Statement, is_simple
-from torchlint.repair.scopes import Imports, has_same_value, merged
+from torchlint.repair.scopes import Imports, bindings, has_same_value, merged
 from torchlint.syntax import ir
 
+_ENDS_SET_UP = re.compile(r"parse_\w*args|seed|environ|import |^%|^!", re.MULTILINE)
 _NUMPY_SEEDS = 2**32
 _CALLS = {
     Rng.TORCH: ("torch", "manual_seed"),
     Rng.NUMPY: ("numpy", "random.seed"),
     Rng.PYTHON: ("random", "seed"),
 }
+
+
+class _SeedValue(NamedTuple):
+    text: str
+    is_integer: bool
+    suits_numpy: bool
+    may_be_none: bool
 
 
 def seed_generators(run: Run, script: UnseededScript) -> Fix | None:
@@ -40,9 +50,8 @@ def _extend(run: Run, script: UnseededScript, seed: Seed) -> Fix | None:
     if any(draw.excludes(seed) for draw in script.draws):
         return None
     imports = Imports(document, statement)
-    lines = _seeding(imports, script.draws, _operand(document, value), seed)
-    if seed.may_be_none:
-        lines = [f"if {_operand(document, value)} is not None:", *(f"\t{line}" for line in lines)]
+    given = _as_given(document, value, seed)
+    lines = _unless_none(given, _seeding(imports, [draw.generator for draw in script.draws], given))
     edits = [*imports.edits, *document.insert_after(statement, [*imports.inline, *lines])]
     return Fix(
         f"seed {_names(script)} with the same value", merged(edits), _risk_of_extending(run, script, seed, value)
@@ -68,7 +77,8 @@ def _add(run: Run, script: UnseededScript) -> Fix | None:
     steps = [x for x in first.shared_steps(script.step) if x[1].path == run.path]
     repeated = [round_.loop.frame.depth for round_ in first.rounds]
     for frame, _ in steps[1:]:
-        if len({draw.frame.chain()[frame.depth] for draw in _draws_under(run, frame.function, frame.depth)}) > 1:
+        draws = _draws_under(run, frame.function, frame.depth)
+        if any(draw.frame.chain()[frame.depth] is not frame and not draw.excludes(first) for draw in draws):
             repeated.append(frame.depth - 1)
     steps = [x for x in steps if x[0].depth <= min(repeated, default=x[0].depth)]
     steps = [x for x in steps if not (first.root and x[1] == first.root.site)]
@@ -82,20 +92,34 @@ def _add(run: Run, script: UnseededScript) -> Fix | None:
     while statement.parent and not _is_start_of_program(statement.parent):
         statement = statement.parent
 
+    means = first.means.get(frame.depth, SeedMeans())
+    value = _own_seed(document, script, means, statement)
+    helper = means.helper if means.helper and _is_bound(document, means.helper, statement) else None
+    statement = _earliest(document, statement, f"{value.text} {helper or ''}")
     imports = Imports(document, statement)
-    own = first.seed_options.get(frame.depth)
-    late = next((x for x in script.seeds if x.is_explicit and _can_borrow(document, x, statement)), None)
-    value, may_be_none = "0", False
-    if late and (argument := _argument(document, late)):
-        value, may_be_none = _operand(document, argument), late.may_be_none
-    elif own and _is_bound(document, own.expression, statement):
-        value, may_be_none = own.expression, own.may_be_none
-    lines = _seeding(imports, script.draws, value, late if late and value != "0" else None)
-    if may_be_none:
-        lines = [f"if {value} is not None:", *(f"\t{line}" for line in lines)]
-    edits = [*imports.edits, *document.insert_before(statement, [*imports.inline, *lines])]
+    missing = [draw.generator for draw in script.draws]
+    by_helper = [generator for generator in missing if helper and generator in means.helper_seeds]
+    lines = _seeding(imports, [generator for generator in missing if generator not in by_helper], value)
+    lines = _unless_none(value, [f"{helper}({value.text})", *lines] if by_helper else lines)
+    edits = [*imports.edits, *document.insert_above_comments(statement, [*imports.inline, *lines])]
     shared = ", and every rank the same ones" if run.events(RankSetup) else ""
-    return Fix(f"seed {_names(script)} with `{value}`", merged(edits), f"every run will draw the same numbers{shared}")
+    return Fix(
+        f"seed {_names(script)} with `{value.text}`", merged(edits), f"every run will draw the same numbers{shared}"
+    )
+
+
+def _earliest(document: Document, statement: Statement, value: str) -> Statement:
+    """Go back to where the program's set-up ends: code that we cannot see may draw before the first draw we know."""
+    needed = set(re.findall(r"\w+", value))
+    while statement.position:
+        previous = statement.block[statement.position - 1]
+        text = document.source(previous)
+        is_set_up = isinstance(previous, (ir.Import, ir.ImportFrom, ir.Function, ir.Class, ir.Declare))
+        is_docstring = isinstance(previous, ir.Evaluate) and not isinstance(previous.value, ir.Call)
+        if is_set_up or is_docstring or _ENDS_SET_UP.search(text) or needed & {x for x, _ in bindings([previous])}:
+            break
+        statement = Statement(previous, statement.block, statement.parent)
+    return statement
 
 
 def _draws_under(run: Run, function: ir.Function | None, depth: int) -> list[Draw]:
@@ -109,12 +133,6 @@ def _is_start_of_program(holder: Statement) -> bool:
     return False
 
 
-def _can_borrow(document: Document, seed: Seed, statement: Statement) -> bool:
-    if seed.site.path != document.path or (value := _argument(document, seed)) is None:
-        return False
-    return has_same_value(document, value, document.statement(seed.site), statement)
-
-
 def _is_bound(document: Document, expression: str, statement: Statement) -> bool:
     name = ir.Name(statement.node.start, statement.node.start, expression.partition(".")[0])
     return has_same_value(document, name, statement, statement)
@@ -126,23 +144,37 @@ def _argument(document: Document, seed: Seed) -> ir.Expr | None:
     return given[0] if given and is_simple(given[0]) and not isinstance(given[0], ir.Starred) else None
 
 
-def _operand(document: Document, value: ir.Expr) -> str:
-    is_primary = isinstance(value, (ir.Name, ir.Attribute, ir.Subscript, ir.Call, ir.Constant))
-    return document.source(value) if is_primary else f"({document.source(value)})"
+def _as_given(document: Document, argument: ir.Expr, seed: Seed) -> _SeedValue:
+    is_primary = isinstance(argument, (ir.Name, ir.Attribute, ir.Subscript, ir.Call, ir.Constant))
+    text = document.source(argument) if is_primary else f"({document.source(argument)})"
+    suits_numpy = seed.value is not None and 0 <= seed.value < _NUMPY_SEEDS
+    return _SeedValue(text, seed.is_integer, suits_numpy, seed.may_be_none)
 
 
-def _seeding(imports: Imports, draws: Sequence[Draw], value: str, like: Seed | None) -> list[str]:
-    lines = []
-    is_accepted = value == "0" or bool(like and like.value is not None and 0 <= like.value < _NUMPY_SEEDS)
-    for generator in (generator for generator in _CALLS if any(draw.generator is generator for draw in draws)):
-        module, function = _CALLS[generator]
-        argument = value[1:-1] if value.startswith("(") and "\n" not in value and value.count("(") == 1 else value
-        if not is_accepted and not (like and like.is_integer):
-            argument = value = f"int({argument})" if not value.startswith("int(") else value
-        if generator is Rng.NUMPY and not is_accepted:
-            argument = f"{value} % 2**32"  # torch takes seeds, such as -1, that NumPy refuses
-        lines.append(f"{imports.spell(module)}.{function}({argument})")
-    return lines
+def _own_seed(document: Document, script: UnseededScript, means: SeedMeans, statement: Statement) -> _SeedValue:
+    """The value that the program seeds with too late, else its option for a seed, else 0."""
+    for seed in script.seeds:
+        argument = _argument(document, seed) if seed.is_explicit and seed.site.path == document.path else None
+        if argument and has_same_value(document, argument, document.statement(seed.site), statement):
+            return _as_given(document, argument, seed)
+    if means.option and _is_bound(document, means.option, statement):
+        return _SeedValue(means.option, means.is_integer, suits_numpy=False, may_be_none=not means.is_integer)
+    return _SeedValue("0", is_integer=True, suits_numpy=True, may_be_none=False)
+
+
+def _seeding(imports: Imports, generators: Sequence[Rng], value: _SeedValue) -> list[str]:
+    number = value.text if value.is_integer else f"int({value.text})"
+    # torch takes seeds, such as -1, that NumPy refuses.
+    arguments = {Rng.NUMPY: number if value.suits_numpy else f"{number} % 2**32"}
+    return [
+        f"{imports.spell(module)}.{function}({arguments.get(generator, number)})"
+        for generator, (module, function) in _CALLS.items()
+        if generator in generators
+    ]
+
+
+def _unless_none(value: _SeedValue, lines: list[str]) -> list[str]:
+    return [f"if {value.text} is not None:", *(f"\t{line}" for line in lines)] if value.may_be_none else lines
 
 
 def _names(script: UnseededScript) -> str:
