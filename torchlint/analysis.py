@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from torchlint.findings import Finding, Site
 from torchlint.flow.entry import walk_file
 from torchlint.flow.record import Run
-from torchlint.program.project import Project
+from torchlint.program.project import Project, Question
 from torchlint.rule import Rule
 
 
@@ -18,22 +19,33 @@ class Outcome:
     crashes: list[tuple[str, Exception]] = field(default_factory=list)
 
 
+class _Walk(NamedTuple):
+    run: Run
+    asked: set[Question]
+    crash: Exception | None
+
+
 class Analysis:
-    """Each file is walked by itself, from a fresh state, so its record is the same whatever else is checked."""
+    """Each file is walked by itself, from a fresh state, so its record is the same whatever else is checked.
+
+    The record also holds until something changes that the walk asked the project. So `check` may be called again
+    after edits, and walks only what they touch. A different set of files needs a new project.
+    """
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self._runs: dict[str, Run] = {}
+        self._walks: dict[str, _Walk] = {}
         self._through: dict[str, list[Run]] = {}
-        self._crashes: dict[str, Exception] = {}
 
     def check(
         self, targets: Collection[str], rules: Sequence[Rule], progress: Callable[[int, int], None] | None = None
     ) -> Outcome:
+        self._drop_outdated()
         wanted = frozenset(targets)
         entries = sorted(self.project.importers_of_any(wanted))
         self.project.sources.preload(entries)
         found: dict[tuple[str, Site], tuple[Rule, Finding]] = {}
+        crashes: dict[str, Exception] = {}
         for done, entry in enumerate(entries, 1):
             run = self.run(entry)
             for rule in rules if not wanted.isdisjoint(run.files) else ():
@@ -43,19 +55,20 @@ class Analysis:
                         if path in wanted and (path == entry or entry in self.project.importers(path)):
                             found.setdefault((rule.code, finding.site), (rule, finding))
                 except Exception as error:
-                    self._crashes.setdefault(entry, error)
+                    crashes.setdefault(entry, error)
             if progress:
                 progress(done, len(entries))
-        return Outcome(list(found.values()), list(self._crashes.items()))
+        crashes.update((path, walk.crash) for path, walk in self._walks.items() if walk.crash)
+        return Outcome(list(found.values()), list(crashes.items()))
 
     def run(self, path: str) -> Run:
-        if path not in self._runs:
-            try:
-                self._runs[path] = walk_file(path, self)
-            except Exception as error:
-                self._crashes[path] = error
-                self._runs[path] = Run(path, self)
-        return self._runs[path]
+        if path not in self._walks:
+            with self.project.watching() as asked:
+                try:
+                    self._walks[path] = _Walk(walk_file(path, self), asked, None)
+                except Exception as error:
+                    self._walks[path] = _Walk(Run(path, self), asked, error)
+        return self._walks[path].run
 
     def through(self, path: str) -> list[Run]:
         if path not in self._through:
@@ -63,3 +76,10 @@ class Analysis:
             self.project.sources.preload(entries)
             self._through[path] = [run for run in map(self.run, entries) if path in run.files]
         return self._through[path]
+
+    def _drop_outdated(self) -> None:
+        if outdated := self.project.refresh():
+            self._walks = {path: walk for path, walk in self._walks.items() if outdated.isdisjoint(walk.asked)}
+            self._through.clear()
+            for walk in self._walks.values():
+                walk.run.forget_answers()

@@ -19,10 +19,15 @@ from torchlint.source.paths import shown
 from torchlint.syntax import ir
 
 
-def check(job: Job, store: Store, progress: Progress | None = None) -> Result:
+def start_analysis(job: Job, store: Store) -> Analysis:
+    return Analysis(Project(job.root, job.files, store, lone=job.lone, declared=job.settings.functions))
+
+
+def check(job: Job, store: Store, progress: Progress | None = None, analysis: Analysis | None = None) -> Result:
+    """An `analysis` can serve again for the same store, settings and set of files, and redoes only what has changed."""
     result = Result()
     modules, findings = _load_targets(job, store, result)
-    findings += _analyse(job, store, modules, result, progress)
+    findings += _analyse(job, store, modules, result, progress, analysis)
     result.errors += [_internal_error(path, reason) for path, reason in sorted(store.crashes().items())]
     result.diagnostics = diagnose(findings, job, store, modules)
     apply_baseline(result, job.settings.baseline)
@@ -50,14 +55,19 @@ def _load_targets(job: Job, store: Store, result: Result) -> tuple[dict[str, ir.
 
 
 def _analyse(
-    job: Job, store: Store, modules: Mapping[str, ir.Module], result: Result, progress: Progress | None
+    job: Job,
+    store: Store,
+    modules: Mapping[str, ir.Module],
+    result: Result,
+    progress: Progress | None,
+    analysis: Analysis | None,
 ) -> Findings:
     rules = rules_to_run(job.settings)
     if not modules or not rules:
         return []
     try:
-        project = Project(job.root, job.files, store, lone=job.lone, declared=job.settings.functions)
-        outcome = Analysis(project).check(modules.keys(), rules, partial(progress, "Analysing") if progress else None)
+        analysis = analysis or start_analysis(job, store)
+        outcome = analysis.check(modules.keys(), rules, partial(progress, "Analysing") if progress else None)
     except Exception as error:
         result.errors.append(_internal_error(job.targets[0] if job.lone else job.root, describe(error)))
         return []

@@ -1,7 +1,9 @@
-"""The files of a run: each is read once and parsed at most once."""
+"""The files of a run: each is read once, and parsed at most once for each text that it has."""
 
 from __future__ import annotations
 
+import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 
 from torchlint.engine.cache import Cache
@@ -14,6 +16,8 @@ Progress = Callable[[str, int, int], None]
 
 # Less text than this is parsed sooner than workers are started.
 CHARACTERS_WORTH_WORKERS = 100_000
+# File systems keep time this coarsely, so a file this young can change again and keep its stamp.
+SECONDS_TO_SETTLE = 2
 
 
 class Store:
@@ -25,6 +29,7 @@ class Store:
         self._files: dict[str, SourceFile | OSError] = {}
         self._lowered: dict[str, Lowered] = {}
         self._overridden: set[str] = set()
+        self._stamps: dict[str, object] = {}
 
     def file(self, path: str) -> SourceFile:
         """Raises OSError if it cannot be read."""
@@ -35,9 +40,21 @@ class Store:
 
     def override(self, file: SourceFile) -> None:
         """Use this in the place of what is on disk."""
-        self._files[file.path] = file
-        self._lowered.pop(file.path, None)
+        self._put(file.path, file)
         self._overridden.add(file.path)
+
+    def override_only(self, files: Iterable[SourceFile]) -> None:
+        """Override these, and go back to the disk for all others."""
+        before, self._overridden = self._overridden, set()
+        for file in files:
+            self.override(file)
+        for path in before - self._overridden:
+            self._load(path)
+
+    def reread(self) -> bool:
+        """Catch up with the disk, and say whether any file has changed."""
+        suspects = [path for path in self._files.keys() - self._overridden if _stamp(path) != self._stamps[path]]
+        return sum(map(self._load, suspects)) > 0
 
     def text(self, path: str) -> str | None:
         file = self._read(path)
@@ -77,16 +94,43 @@ class Store:
 
     def _read(self, path: str) -> SourceFile | OSError:
         if path not in self._files:
-            try:
-                self._files[path] = SourceFile.read(path)
-            except OSError as error:
-                self._files[path] = error
+            self._load(path)
         return self._files[path]
+
+    def _load(self, path: str) -> bool:
+        self._stamps[path] = _stamp(path)
+        try:
+            return self._put(path, SourceFile.read(path))
+        except OSError as error:
+            return self._put(path, error)
+
+    def _put(self, path: str, file: SourceFile | OSError) -> bool:
+        """Whether its content is new."""
+        before, self._files[path] = self._files.get(path), file
+        is_new = before is not file and (before is None or _content(before) != _content(file))
+        if is_new:
+            self._lowered.pop(path, None)
+        return is_new
 
     def _from_cache(self, text: str) -> Lowered | None:
         payload = self._cache.get(text) if self._cache else None
         lowered = unpack(payload) if payload else None
         return None if isinstance(lowered, Crashed) else lowered
+
+
+def _content(file: SourceFile | OSError) -> object:
+    return file.errno if isinstance(file, OSError) else (file.parser_input, file.flaw)
+
+
+def _stamp(path: str) -> object:
+    """Equal only for a file that has not changed."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    if abs(time.time() - status.st_mtime) < SECONDS_TO_SETTLE:
+        return object()
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
 def _lower_all(texts: dict[str, str]) -> Iterator[tuple[str, bytes]]:

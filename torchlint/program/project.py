@@ -1,20 +1,23 @@
-"""The files of a project, and which of them may import or mention which."""
+"""The files of a project, which of them may import or mention which, and who has relied on that."""
 
 from __future__ import annotations
 
-import os
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Literal
 
 from torchlint.program.bindings import Bindings, index_bindings
+from torchlint.program.import_index import ImportIndex
 from torchlint.program.resolver import Resolver
 from torchlint.program.sources import Sources
+from torchlint.syntax import ir
 
-_IMPORT = re.compile(r"import\b[ \t]*(?:\((?:#.*\n|[^)#])*\)|(?:.*\\\n)*.*)")
-_DYNAMIC_IMPORT = re.compile(r"import_(?:module|_)\(.*\n?.*")
-_WORD = re.compile(r"\w+")
+Question = tuple[Literal["file", "importers", "mentioning"], str]
+"""Something that a project was asked, and whose answer an edit can change."""
+
+# Typing a function's name asks about each of its prefixes.
+MOST_NAMES_KEPT = 500
 
 
 class Project:
@@ -34,23 +37,56 @@ class Project:
         self.declared = declared or {}
         self.root = root
         self.files = sorted(set(files))
-        self.sources = sources
+        self.sources = _WatchedSources(sources)
         self.resolver = Resolver(root, self.files, probes_disk=lone)
+        self._index: ImportIndex | None = None
         self._importers: dict[str, frozenset[str]] = {}
         self._bindings: dict[str, Bindings] = {}
         self._mentions: dict[str, list[str]] = {}
+
+    @contextmanager
+    def watching(self) -> Iterator[set[Question]]:
+        """Collect what is asked meanwhile."""
+        outer, self.sources.asked = self.sources.asked, set()
+        try:
+            yield self.sources.asked
+        finally:
+            self.sources.asked = outer
+
+    def refresh(self) -> set[Question]:
+        """Catch up with edits to the sources, and give the questions whose answers may now differ."""
+        self.sources.asked.clear()
+        edited = self.sources.take_edited()
+        outdated: set[Question] = {("file", path) for path in edited}
+        for path in edited:
+            self._bindings.pop(path, None)
+        members = edited.intersection(self.files)
+        for member in members:
+            if self._index and self._index.put(member, self.text(member)):
+                outdated.update(("importers", path) for path in self._importers)
+                self._importers.clear()
+        if members and len(self._mentions) > MOST_NAMES_KEPT:
+            outdated.update(("mentioning", name) for name in self._mentions)
+            self._mentions.clear()
+        for name, before in self._mentions.items() if members else ():
+            now = sorted({*before} - members | {*self._using(name, members)})
+            if now != before:
+                self._mentions[name] = now
+                outdated.add(("mentioning", name))
+        return outdated
 
     def text(self, path: str) -> str:
         return self.sources.text(path) or ""
 
     def bindings(self, path: str) -> Bindings:
+        module = self.sources.module(path)
         if path not in self._bindings:
-            module = self.sources.module(path)
             self._bindings[path] = index_bindings(module.body) if module else {}
         return self._bindings[path]
 
     def importers(self, path: str) -> frozenset[str]:
         """The file and all that may import it, at any distance. Judged from the text, so nothing is parsed."""
+        self.sources.asked.add(("importers", path))
         if path not in self._importers:
             self._importers[path] = frozenset(self.importers_of_any([path]))
         return self._importers[path]
@@ -59,18 +95,26 @@ class Project:
         found = set(paths)
         pending = [] if found.issuperset(self.files) else list(found)
         while pending:
-            fresh = self._direct_importers(pending.pop()) - found
+            fresh = self._imports().direct_importers(pending.pop()) - found
             found |= fresh
             pending.extend(fresh)
         return found
 
     def mentioning(self, name: str) -> list[str]:
         """The files that use a name other than to define a function."""
+        self.sources.asked.add(("mentioning", name))
         if name not in self._mentions:
-            word = re.escape(name)
-            use = re.compile(rf"{word}\b(?<!\w{word})(?<!def {word})")
-            self._mentions[name] = [path for path in self.files if self._has_in_code(path, use)]
+            with self.watching():  # the asker relies on the answer, not on each file
+                self._mentions[name] = self._using(name, self.files)
         return self._mentions[name]
+
+    def _using(self, name: str, paths: Iterable[str]) -> list[str]:
+        candidates = [path for path in paths if name in self.text(path)]
+        if not candidates:
+            return []
+        word = re.escape(name)
+        use = re.compile(rf"{word}\b(?<!\w{word})(?<!def {word})")
+        return [path for path in candidates if self._has_in_code(path, use)]
 
     def _has_in_code(self, path: str, pattern: re.Pattern[str]) -> bool:
         matches = [match.start() for match in pattern.finditer(self.text(path))]
@@ -80,27 +124,44 @@ class Project:
         prose = [*module.comments, *module.multiline_strings]
         return any(not any(start <= offset < end for start, end in prose) for offset in matches)
 
-    def _direct_importers(self, path: str) -> set[str]:
-        folder, name = os.path.split(path)
-        stem = os.path.splitext(name)[0]
-        package = os.path.basename(folder)
-        found = set(self._naming.get(f"{package}.*", ()))
-        if stem != "__init__":
-            return found.union(self._naming.get(stem, ()))
-        inside = folder + os.sep
-        return found.union(self._naming.get(package, ()), (x for x in self.files if x.startswith(inside)))
+    def _imports(self) -> ImportIndex:
+        if self._index is None:
+            self._index = ImportIndex()
+            with self.watching():
+                for path in self.files:
+                    self._index.put(path, self.text(path))
+        return self._index
 
-    @cached_property
-    def _naming(self) -> dict[str, list[str]]:
-        """For each word, the files that have it in an import. `word.*` stands for an import computed from it."""
-        index = defaultdict(list)
-        for path in self.files:
-            text = self.text(path)
-            words: set[str] = set()
-            for match in _IMPORT.finditer(text):
-                words.update(_WORD.findall(text, text.rfind("\n", 0, match.start()) + 1, match.end()))
-            for call in _DYNAMIC_IMPORT.findall(text):
-                words.update(form for word in _WORD.findall(call) for form in (word, f"{word}.*"))
-            for word in words:
-                index[word].append(path)
-        return index
+
+class _WatchedSources:
+    """Notes each file that is read, and what it held."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.asked: set[Question] = set()
+        self._sources = sources
+        self._texts: dict[str, str | None] = {}
+        self._modules: dict[str, ir.Module | None] = {}
+
+    def text(self, path: str) -> str | None:
+        self.asked.add(("file", path))
+        if path not in self._texts:
+            self._texts[path] = self._sources.text(path)
+        return self._texts[path]
+
+    def module(self, path: str) -> ir.Module | None:
+        self.text(path)
+        if path not in self._modules:
+            self._modules[path] = self._sources.module(path)
+        return self._modules[path]
+
+    def preload(self, paths: Iterable[str]) -> None:
+        self._sources.preload(paths)
+
+    def take_edited(self) -> set[str]:
+        edited = {path for path, text in self._texts.items() if self._sources.text(path) != text}
+        # Splitting a notebook's cell can change the module and leave the text.
+        edited.update([x for x in self._modules.keys() - edited if self._sources.module(x) is not self._modules[x]])
+        for path in edited:
+            del self._texts[path]
+            self._modules.pop(path, None)
+        return edited

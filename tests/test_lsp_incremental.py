@@ -1,0 +1,207 @@
+"""An analysis that lives through edits does less work than a cold one, and finds the same."""
+
+import gc
+import os
+import re
+import tempfile
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.command import Scratch
+from support.markdown import read_cases
+from support.samples import EVALUATION, SPREAD
+from torchlint import analysis
+from torchlint.engine import store
+from torchlint.engine.check import check, start_analysis
+from torchlint.engine.diagnostics import Result
+from torchlint.engine.plan import make_plan
+from torchlint.engine.stack import on_deep_stack
+from torchlint.lsp.documents import Buffer, Document, Notebook
+from torchlint.lsp.workspace import Workspace
+from torchlint.settings.resolve import Resolver
+
+HERE = Path(__file__).parent
+CASES = [case.files for path in sorted(HERE.glob("cases/*.md")) for case in read_cases(path.read_text("utf-8"))]
+FIXTURES = [
+    {path.name: path.read_text("utf-8") for path in sorted(folder.glob("*.py"))}
+    for folder in sorted(HERE.parent.glob("fixtures/programs/*/*"))
+]
+PROJECTS = [files for files in (*CASES, *FIXTURES) if sum(name.endswith(".py") for name in files) > 1]
+LINES = [
+    "import torch",
+    "torch.manual_seed(0)",
+    "torch.cuda.init()",
+    "torch.set_grad_enabled(False)",
+    "return",
+    "(",
+    "",
+]
+
+
+def document(scratch, name, text):
+    uri = (scratch.root / name).as_uri()
+    return Document(uri, (Buffer(uri, 1, text, is_python=True),))
+
+
+def outline(result):
+    return result.errors, [(found.rule.code, found.finding, found.fix_obstacle) for found in result.diagnostics]
+
+
+@st.composite
+def edits_of(draw, text, files):
+    lines = text.split("\n")
+    row = draw(st.integers(0, len(lines) - 1))
+    indentation = lines[row][: len(lines[row]) - len(lines[row].lstrip())]
+    modules = [name.removesuffix(".py").replace("/", ".") for name in files]
+    borrowed = [line.strip() for other in files.values() for line in other.split("\n") if not line.endswith(":")]
+    added = st.sampled_from(LINES) | st.sampled_from(borrowed) | st.sampled_from(modules).map("import {}".format)
+    lines[row : row + draw(st.integers(0, 1))] = [indentation + draw(added)]
+    return "\n".join(lines)
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(PROJECTS), st.data())
+def test_after_any_edits_equal_to_a_cold_run(originals, data):
+    files = {name: text for name, text in originals.items() if name.endswith(".py")}
+    with tempfile.TemporaryDirectory() as root:
+        scratch = Scratch(Path(root).resolve())
+        scratch.write({".git/HEAD": "", **originals})
+        opened = {name: document(scratch, name, text) for name, text in files.items()}
+        workspace = Workspace()
+        for step in range(8):
+            name = data.draw(st.sampled_from(sorted(files)))
+            action = data.draw(st.sampled_from(["type", "type", "type", "undo", "write", "close", "delete"]))
+            is_new = name not in opened
+            if action in ("type", "undo"):
+                present = files[name] if is_new or action == "undo" else opened[name].file.text
+                opened[name] = document(
+                    scratch, name, data.draw(edits_of(present, files)) if action == "type" else present
+                )
+            else:
+                opened.pop(name, None)
+                if action == "write":
+                    scratch.write({name: data.draw(edits_of(files[name], files))})
+                elif action == "delete":
+                    (scratch.root / name).unlink(missing_ok=True)
+            documents = list(opened.values())
+            workspace.update(documents)
+            if step == 0 or is_new or name not in opened:
+                workspace.rescan([])
+            assert_like_cold(workspace, documents)
+
+
+def assert_like_cold(workspace, documents):
+    paths = [each.path for each in documents]
+    expected = Result()
+    for job in make_plan(paths, Resolver(), unsaved=paths).jobs:
+        fresh = store.Store()
+        fresh.override_only(each.file for each in documents)
+        expected.add(on_deep_stack(partial(check, job, fresh)))
+    assert outline(on_deep_stack(lambda: workspace.check(documents))) == outline(expected)
+
+
+def warm(project, files):
+    project.write(files)
+    documents = {name: document(project, name, text) for name, text in files.items()}
+    workspace = Workspace()
+    workspace.update(list(documents.values()))
+    workspace.rescan([])
+    workspace.check(list(documents.values()))
+
+    def edit(name, text):
+        documents[name] = document(project, name, text)
+        workspace.update(list(documents.values()))
+        return workspace.check(list(documents.values()))
+
+    return workspace, edit
+
+
+def test_only_what_an_edit_touches_is_redone(project, monkeypatch):
+    workspace, edit = warm(project, {**SPREAD, "apart.py": EVALUATION})
+    walk, lower = mock.Mock(wraps=analysis.walk_file), mock.Mock(wraps=store.lower)
+    monkeypatch.setattr(analysis, "walk_file", walk)
+    monkeypatch.setattr(store, "lower", lower)
+    edit("main.py", SPREAD["main.py"] + "pass\n")
+    edit("devices.py", "pass\n")
+    assert not workspace.rescan([])
+    edit("apart.py", EVALUATION)
+    assert [os.path.basename(call.args[0]) for call in walk.call_args_list] == ["main.py", "devices.py", "main.py"]
+    assert [call.args[0] for call in lower.call_args_list] == [SPREAD["main.py"] + "pass\n", "pass\n"]
+
+
+def test_a_new_caller_changes_the_verdict_on_a_function(project):
+    helper = EVALUATION.rpartition("\n\n\n")[0] + "\n"
+    caller = "import torch\nimport helper\nwith torch.no_grad():\n    helper.evaluate(torch.nn.Linear(2, 2), data)\n"
+    _, edit = warm(project, {"helper.py": helper, "main.py": ""})
+    assert [len(edit("main.py", text).diagnostics) for text in ("pass", caller, "pass")] == [1, 0, 1]
+
+
+def test_splitting_a_cell_is_an_edit(project):
+    def notebook(*cells):
+        return Notebook((project.root / "a.ipynb").as_uri(), tuple(Buffer("", 1, x, is_python=True) for x in cells))
+
+    cells = "%%bash\nls", EVALUATION
+    workspace = Workspace()
+    for current, count in [(notebook("\n\n".join(cells)), 0), (notebook(*cells), 1)]:
+        workspace.update([current])
+        workspace.rescan([])
+        assert len(workspace.check([current]).diagnostics) == count
+
+
+def test_edits_leave_nothing_behind(project, monkeypatch):
+    monkeypatch.setattr("torchlint.program.project.MOST_NAMES_KEPT", 5)
+    _, edit = warm(project, {**SPREAD, "evaluate.py": EVALUATION})
+
+    def objects_after(edits):
+        for number in edits:
+            edit("devices.py", f"import module{number}\n{SPREAD['devices.py']}")
+            edit("evaluate.py", EVALUATION.replace("evaluate", f"evaluate{number}"))
+        re.purge()
+        gc.collect()
+        return len(gc.get_objects())
+
+    settled = objects_after(range(10))
+    assert objects_after(range(10, 110)) - settled < 20
+
+
+def analysis_of(scratch, files):
+    scratch.write(files)
+    [job] = make_plan([str(scratch.root)], Resolver()).jobs
+    return start_analysis(job, store.Store())
+
+
+def test_whatever_a_walk_loads_counts_it_as_an_importer(folder):
+    for number, files in enumerate(PROJECTS):
+        whole = analysis_of(Scratch(folder.root / str(number)), files)
+        for path in whole.project.files:
+            assert all(path in whole.project.importers(loaded) for loaded in whole.run(path).files), files
+
+
+@pytest.mark.parametrize(
+    ("text", "imports"),
+    [
+        ("import lib.utils as u, os", True),
+        ("import os, \\\n  utils", True),
+        ("from lib import (  # a) b\n    other as x,\n    utils,\n)", True),
+        ("from lib \\\n  import utils", True),
+        ("if x: import os; from lib.utils import f", True),
+        ("from .utils import*", True),
+        ("from..lib import(utils)", True),
+        ("from lib import *", True),
+        ("# import (what is needed\nimport utils\nf()", True),
+        ("importlib.import_module('lib.' + name)", True),
+        ("import torch.utils.data", False),
+        ("from torch import utils", False),
+        ("from .. import utils", False),
+        ("from other import helpers as utils", False),
+        ("import os  # for utils", False),
+    ],
+)
+def test_importers(folder, text, imports):
+    project = analysis_of(folder, {"lib/utils.py": "", "lib/main.py": text}).project
+    assert (str(folder.root / "lib/main.py") in project.importers(str(folder.root / "lib/utils.py"))) == imports
