@@ -159,7 +159,7 @@ def test_edits_leave_nothing_behind(project, monkeypatch):
 
     def objects_after(edits):
         for number in edits:
-            edit("devices.py", f"import module{number}\n{SPREAD['devices.py']}")
+            edit("devices.py", f"from . import module{number}\n{SPREAD['devices.py']}")
             edit("evaluate.py", EVALUATION.replace("evaluate", f"evaluate{number}"))
         re.purge()
         gc.collect()
