@@ -215,12 +215,29 @@ async def test_a_project_large_enough_for_parser_processes(project, editor):
     assert await editor.places("main.py") == ["5 TL302"]
 
 
+def server_that_first(expression):
+    """The command for a server that evaluates this before each walk."""
+    patch = f"walk = a.walk_file; a.walk_file = lambda *x: ({expression}, walk(*x))[-1]"
+    imports = "import os, time, torchlint.analysis as a, torchlint.cli.main as m"
+    return [sys.executable, "-c", f"{imports}; {patch}; m.main()", "lsp"]
+
+
 async def test_what_a_rule_prints_stays_out_of_the_protocol(project, editor):
-    noisy = (
-        "import os, torchlint.analysis as a, torchlint.cli.main as m; walk = a.walk_file;"
-        "a.walk_file = lambda *x: (print('Content-Length: 5\\r\\n\\r', flush=True), os.write(1, b'x'), walk(*x))[2];"
-        "m.main()"
-    )
-    await editor.start(command=[sys.executable, "-c", noisy, "lsp"])
+    await editor.start(command=server_that_first(r"print('Content-Length: 5\r\n\r', flush=True), os.write(1, b'x')"))
     editor.open("main.py", FAULTY)
+    assert await editor.places("main.py") == ["3 TL301"]
+
+
+async def test_a_mended_syntax_error_does_not_wait_for_a_slow_analysis(project, editor):
+    go_on = project.root / "go_on"
+    wait = f"next(None for _ in iter(lambda: time.sleep(0.01), 1) if os.path.exists({str(go_on)!r}))"
+    await editor.start(command=server_that_first(wait))
+    editor.open("main.py", FAULTY + "(")
+    assert await editor.places("main.py") == ["4 TL000"]
+    published = asyncio.ensure_future(editor.client.wait_for_notification(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS))
+    editor.change("main.py", FAULTY)
+    try:
+        assert not (await asyncio.wait_for(published, PATIENCE_SECONDS)).diagnostics
+    finally:
+        go_on.touch()
     assert await editor.places("main.py") == ["3 TL301"]

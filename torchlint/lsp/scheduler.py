@@ -22,11 +22,15 @@ T = TypeVar("T")
 
 LEAST_POLL_SECONDS, MOST_POLL_SECONDS = 2.0, 30.0
 IDLE_SECONDS_PER_SECOND_OF_POLLING = 50
+PATIENT_SECONDS = 0.3
 GROWTH_WORTH_COLLECTING = 1.2
 
 
 class Listener(Protocol):
     def publish(self, document: Document, diagnostics: Sequence[Diagnostic]) -> None: ...
+
+    def delay(self, document: Document) -> None:
+        """Hears that this document's findings are slow to come."""
 
     def complain(self, complaints: Sequence[str]) -> None:
         """Hears of all that is wrong with the settings, whenever they are read."""
@@ -115,10 +119,17 @@ class Scheduler:
         if is_poll and not has_changed:
             return
         self._found.clear()
+        loop = asyncio.get_running_loop()
         # The document that is being edited does not wait for the others.
         for group in filter(None, (documents[-1:], documents[:-1])):
-            if not self._wake.is_set():
+            if self._wake.is_set():
+                return
+            timers = [loop.call_later(PATIENT_SECONDS, self._listener.delay, document) for document in group]
+            try:
                 self._deliver(group, await self.run(partial(self._check, group)))
+            finally:
+                for timer in timers:
+                    timer.cancel()
 
     def _update(self, documents: list[Document], folders: list[str] | None) -> bool:
         self.workspace.update(documents)

@@ -24,6 +24,7 @@ from torchlint.lsp.view import View
 from torchlint.lsp.watching import WATCHERS, may_matter
 from torchlint.report.as_lsp import SOURCE, Columns
 from torchlint.report.rule_page import rule_page
+from torchlint.settings.rules import SYNTAX_ERROR
 
 NOTEBOOKS = types.NotebookDocumentSyncOptions(
     [types.NotebookDocumentFilterWithNotebook("*", [types.NotebookCellLanguage("python")])], save=True
@@ -181,6 +182,14 @@ class Server:
             if self._published.get(buffer.uri) != params:
                 self._published[buffer.uri] = params
                 self.lsp.text_document_publish_diagnostics(params)
+
+    def delay(self, document: Document) -> None:
+        """A text that does not parse is answered at once, so a syntax error from before the edit has been mended."""
+        shown = [params for buffer in document.buffers if (params := self._published.get(buffer.uri))]
+        is_edited = {(x.uri, x.version) for x in shown} != {(x.uri, x.version) for x in document.buffers}
+        had_error = any(found.code == SYNTAX_ERROR.code for params in shown for found in params.diagnostics)
+        if is_edited and had_error and self.scheduler.is_current(document):
+            self.publish(document, [])
 
     def _withdraw(self, uris: Iterable[str]) -> None:
         for uri in uris:
