@@ -60,7 +60,7 @@ def unsynchronized_timing(run: Run) -> Iterator[Finding]:
             related.append(closing.site.note("the clock is read here"))
         yield Finding(
             fault.site,
-            "the clock stops while the GPU may still be working, so the time covers only the launch",
+            "the clock stops while the GPU may still be working, so the measured time is too short",
             help="call `torch.cuda.synchronize()` before reading the clock",
             related=related,
             fix=synchronize(run, fault),

@@ -10,6 +10,7 @@ from torchlint.findings import Note, Site
 from torchlint.flow.context import Frame, Loop
 from torchlint.flow.events import Backward, BlindCall, Forward, Interval
 from torchlint.flow.record import Run
+from torchlint.program import shapes
 
 
 @dataclass
@@ -33,7 +34,7 @@ class WastedGraph:
         if part and part.site != self.forward.layer:
             notes.append(part.site.note("runs a part of the model"))
         if self.forward.layer and self.forward.layer != self.forward.site:
-            notes.append(self.forward.layer.note("the first trainable layer that it runs"))
+            notes.append(self.forward.layer.note("it uses trainable weights here"))
         return notes
 
 
@@ -81,7 +82,7 @@ def _is_statement_in(loop: Loop, frame: Frame) -> bool:
 
 
 def _only_checks_shapes(run: Run, forward: Forward) -> bool:
-    if forward.root and forward.root.is_test:
+    if (forward.root and forward.root.is_test) or shapes.is_in_test_suite(run.path):
         return True
     is_timed = any(x.opening.order < forward.order < x.closing.order for x in run.events(Interval))
     is_repeated = any(round_.item is None and round_.loop.frame is forward.frame for round_ in forward.rounds)

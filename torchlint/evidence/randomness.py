@@ -31,7 +31,8 @@ def unseeded_scripts(run: Run) -> Iterator[UnseededScript]:
         steps = [step for step in run.events(Step) if step.root == root]
         first: dict[Rng, Draw] = {}
         for draw in sorted(run.events(Draw), key=lambda draw: draw.order):
-            if draw.root == root and not draw.is_overwritten and not all(map(draw.excludes, steps)):
+            matters = not (draw.is_overwritten or (draw.picks_seed and draw.is_recorded))
+            if draw.root == root and matters and not all(map(draw.excludes, steps)):
                 first.setdefault(draw.generator, draw)
         if not first or (root and (root.is_test or _may_have_caller(run, root) or not run.stands(steps[0]))):
             continue

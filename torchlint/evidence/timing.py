@@ -30,7 +30,7 @@ def mismeasurements(run: Run) -> Iterator[Mismeasurement]:
         if not pending or interval.site in deadlines or _place(interval) in steady:
             continue
         if run.stands(interval) and not (interval.root and interval.root.is_test):
-            work = min(pending, key=lambda work: work.kind is WorkKind.LIGHT)
+            work = min(reversed(pending), key=lambda work: work.kind is WorkKind.LIGHT)
             yield Mismeasurement(interval, work, *closing.shared_steps(work)[-1])
 
 
@@ -58,7 +58,7 @@ def _is_measured(work: Work, interval: Interval) -> bool:
     if work.excludes(closing) or work.excludes(opening):
         return False
     spanned = [round_.loop for round_ in work.rounds if round_ not in opening.rounds or round_ not in closing.rounds]
-    if any(loop.waits or loop.may_block for loop in spanned):
+    if any(loop.waits or (loop.may_block and loop.frame.depth <= work.frame.depth) for loop in spanned):
         return False  # a progress timer: what one round leaves queued, the next waits for
     if opening.order < work.last_paced_loop:
         return False  # the tail of a long run

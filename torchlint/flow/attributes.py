@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from torchlint.findings import Site
-from torchlint.flow import calls, containers, forward, graphs, imports, modules, names, tensors
+from torchlint.flow import calls, containers, forward, graphs, imports, modules, names, operators, tensors
 from torchlint.flow.events import WrapperUse
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
@@ -17,6 +17,7 @@ from torchlint.flow.values import (
     Const,
     Device,
     External,
+    Foreign,
     Function,
     Instance,
     Mapping,
@@ -158,6 +159,8 @@ def set_(m: Machine, holder: Value, name: str, value: Value) -> None:
         elif isinstance(target, Object):
             graphs.keep(m, target, target.attributes.born, value)
             m.write(target.attributes, name, value)
+            if name == "weight" and isinstance(target, Foreign) and isinstance(value, Parameter):
+                modules.replace_weight(m, target, value)
         elif isinstance(target, (Class, Namespace)):
             store = target.attributes if isinstance(target, Class) else target.scope
             graphs.keep(m, target, store.born, value)
@@ -178,7 +181,11 @@ def get_item(m: Machine, holder: Value, index: Value, site: Site) -> Value:
         case Instance() if holder.cls.find("__getitem__"):
             return calls.call_method(m, holder, "__getitem__", Invocation(site, [index]))
         case Object() if holder.contents is not None:
-            return get_item(m, holder.contents, index, site)
+            item = get_item(m, holder.contents, index, site)
+            for weight in options(item):
+                if isinstance(weight, Parameter):
+                    forward.use_parameter(m, weight, site)
+            return item
         case Instance():
             return m.unknown(graph_of(holder))
         case Object():
@@ -199,7 +206,7 @@ def get_item(m: Machine, holder: Value, index: Value, site: Site) -> Value:
         case Class():
             return holder
     graphs.read(m, index)
-    return Plain()
+    return operators.derived(holder)
 
 
 def get_slice(m: Machine, holder: Value, bounds: list[Value], site: Site) -> Value:

@@ -72,7 +72,7 @@ def call(m: Machine, callee: Value, invocation: Invocation, name: str = "") -> V
         case Instance() if callee.cls.find("__call__"):
             return call_method(m, callee, "__call__", invocation)
         case Instance() if instances.is_autograd_function(callee.cls) and callee.cls.find("forward"):
-            return call_method(m, callee, "forward", invocation)
+            return _apply_autograd_function(m, invocation)
         case Object() if callee.net:
             return forward.call_module(m, callee, invocation)
         case Foreign():
@@ -97,6 +97,12 @@ def _declared(m: Machine, function: Function) -> frozenset[Trait]:
     from_root = os.path.splitext(os.path.relpath(path, m.project.root))[0].replace(os.sep, ".")
     modules = {m.namespaces[path].name, from_root.removeprefix("src.").removesuffix(".__init__")}
     return frozenset(trait for module in modules for trait in m.declared(f"{module}.{inner}"))
+
+
+def _apply_autograd_function(m: Machine, invocation: Invocation) -> Value:
+    result = tensors.combine(m, invocation.site, invocation.values())
+    gpu.wait(m)  # it may run any extension's code
+    return result
 
 
 def _is_one_function(invocation: Invocation) -> bool:
@@ -145,8 +151,7 @@ def call_method(m: Machine, receiver: Value, name: str, invocation: Invocation) 
         case Super(receiver=Instance() as instance) if not instance.cls.find(name, receiver.after):
             return _call_inherited(m, instance, name, invocation)
         case Class() if name == "apply" and instances.is_autograd_function(receiver):
-            gpu.wait(m)  # it may be any extension's kernel
-            return tensors.combine(m, invocation.site, invocation.values())
+            return _apply_autograd_function(m, invocation)
         case CommandGroup() if name in ("command", "add_command"):
             return Decorator(receiver.add) if name == "command" else receiver.add(invocation.get(0) or NONE)
         case GradMode() if name in ("__enter__", "__exit__"):

@@ -26,6 +26,7 @@ from torchlint.flow.values import (
     Partial,
     Plain,
     Seq,
+    Unknown,
     Value,
     constant,
     first_origin,
@@ -91,7 +92,8 @@ def branch(
 
 def _guard(subject: Value, outcome: bool, verdict: Const | None) -> Guard:
     is_default = verdict.value == outcome if verdict else None
-    return Guard(subject, outcome, is_default, subject.several_when == outcome, verdict.origin if verdict else None)
+    several = None if subject.several_when is None else subject.several_when == outcome
+    return Guard(subject, outcome, is_default, several, verdict.origin if verdict else None)
 
 
 def observe(m: Machine, test: ir.Expr) -> Value:
@@ -133,9 +135,11 @@ def short_circuit(m: Machine, node: ir.BoolOp) -> Value:
         default = right if second and second.value == decides and isinstance(second.value, bool) else None
     origin = first_origin(*filter(None, (verdict, second))) or CHANGEABLE
     several = left.several_when if right.several_when is None else right.several_when
-    if several is None:
-        return join((left, right), default, origin)
-    result = OneOf((*options(left), *options(right)), constant(default), origin)
+    joined = join((left, right), default, origin)
+    if several is None and (not isinstance(joined, (Const, Plain, Unknown)) or joined not in (left, right)):
+        return joined
+    # A guard on the result says nothing certain about either operand, so it must be a value of its own.
+    result = OneOf(options(joined), constant(default), origin)
     result.several_when = several
     return result
 

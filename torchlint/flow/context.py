@@ -70,5 +70,10 @@ class Guard(NamedTuple):
     outcome: bool
     is_default: bool | None
     """Whether it holds when the user sets nothing; None if that is unknown."""
-    implies_several: bool = False
+    implies_several: bool | None = None
+    """Whether it shows a count to be above one, or not to be."""
     origin: Origin | None = None
+
+    def contradicts(self, other: Guard) -> bool:
+        is_opposite = self.subject is other.subject and self.outcome != other.outcome
+        return is_opposite or {self.implies_several, other.implies_several} == {True, False}

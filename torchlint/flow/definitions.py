@@ -13,9 +13,11 @@ from torchlint.flow.values import (
     Const,
     Decorator,
     External,
+    Foreign,
     Function,
     GradMode,
     Instance,
+    Lazy,
     OneOf,
     Partial,
     Plain,
@@ -81,9 +83,8 @@ def decorate(m: Machine, decorator: Value, target: Value, call: Invocation) -> V
         return decorator.apply(target)
     if isinstance(target, OneOf):
         return join([decorate(m, decorator, option, replace(call, args=[option])) for option in target.options])
-    if isinstance(decorator, (Function, Class, Partial)) or (
-        isinstance(decorator, Instance) and decorator.cls.find("__call__")
-    ):
+    body = decorator.cls.find("__call__") if isinstance(decorator, Instance) else decorator
+    if isinstance(body, (Class, Partial, Lazy)) or (isinstance(body, Function) and not body.is_disguised):
         result = calls.call(m, decorator, call)
         usable = [x for x in options(result) if not isinstance(x, (Unknown, Plain, Const, Tensor))]
         if len(usable) == len(options(result)):
@@ -103,9 +104,9 @@ def decorate(m: Machine, decorator: Value, target: Value, call: Invocation) -> V
             return replace(target, grad=target.grad or Const(True))
         case External(name=name) if name in pytorch.COMPILERS:
             return replace(target, is_compiled=True)
-        case External(name=name) if lookup.traits(name) & _TRANSPARENT:
+        case External(name=name) if (m.declared(name) or lookup.traits(name)) & _TRANSPARENT:
             return target
-        case Unknown(is_from_library=True):
+        case Unknown(is_from_library=True) | Unknown(holder=Foreign(kind="sacred.Experiment")):
             return target
     return replace(target, is_disguised=True)
 

@@ -31,7 +31,7 @@ def walk_file(path: str, others: Runs) -> Run:
     is_in_package = others.project.resolver.is_package(folder)
     is_script = shapes.is_script(path, module, others.project.text(path), is_in_package)
     m = Machine(others.project, run, is_lazy=not is_script)
-    if is_script and not is_in_package:
+    if is_script:
         m.search_path.append(folder)
     if not is_script:
         m.budget.tighten()

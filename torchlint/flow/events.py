@@ -29,7 +29,7 @@ class Event:
 
     def excludes(self, other: Event) -> bool:
         """Whether the two happen under opposite outcomes of one condition."""
-        return any(a.subject is b.subject and a.outcome != b.outcome for a in self.guards for b in other.guards)
+        return any(a.contradicts(b) for a in self.guards for b in other.guards)
 
     def steps(self) -> list[tuple[Frame, Site]]:
         """Each frame on the way here, outermost first, with the place that it has reached."""
@@ -47,7 +47,7 @@ class Event:
         return [
             frame.call.note(f"calls `{frame.function.name}`" if frame.function else "imports the module")
             for frame in self.frame.chain()[1:][start:stop]
-            if frame.call
+            if frame.call and not (self.root and frame.call == self.root.site)
         ]
 
 
@@ -313,5 +313,8 @@ class Draw(Event):
     purpose: str
     is_overwritten: bool = False
     """Whether it initialises weights that a checkpoint then replaces."""
+    picks_seed: bool = False
+    is_recorded: bool = False
+    """Whether the number is printed or stored, which makes a random seed repeatable."""
     means: dict[int, SeedMeans] = field(default_factory=dict)
     """By the depth of the frame."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from torchlint.findings import Site
 from torchlint.flow import attributes, calls, gpu, graphs, modules, tensors
-from torchlint.flow.events import Forward, WorkKind
+from torchlint.flow.events import Forward, Work, WorkKind
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join, join_devices
 from torchlint.flow.machine import QUEUE, Machine
@@ -97,11 +97,16 @@ def _run(
     m.modules_running.pop()
     layer, forward.layer = forward.layer, earlier_layer or forward.layer
     if m.side_effects == side_effects:
-        leaves_work = any(work.order > forward.order for work in m.state[QUEUE])
+        leaves_work = any(work.order > forward.order and not _is_paced(work, m) for work in m.state[QUEUE])
         m.summaries[key] = Summary(
             result, layer, m.last_wait > start, leaves_work, forward.output_depends_on_grad, forward.is_opaque
         )
     return result
+
+
+def _is_paced(work: Work, m: Machine) -> bool:
+    """Whether it is only the last round of a loop that waits in every round."""
+    return any(round_.loop.waits for round_ in work.rounds if round_ not in m.rounds)
 
 
 def _run_library_module(m: Machine, forward: Forward, module: Object, call: Invocation, device: Device | None) -> Value:

@@ -148,6 +148,7 @@ def _result(activation: Activation, stop: Stop | None) -> Value:
 def _skip(m: Machine, function: Function, scope: Scope, site: Site, on_yield: Callable[[Value], None] | None) -> Value:
     """Treat a function as unknown code, because the budget is spent."""
     m.run.cut_short.add(site)
+    m.has_lost_sight = True
     m.activity.append(Mark.UNKNOWN_CODE)
     if not m.forward:
         graphs.escape(m, *scope.values())

@@ -58,11 +58,13 @@ def queue(m: Machine, site: Site, kind: WorkKind, device: Device | None) -> None
     if kind is WorkKind.LIGHT and (is_part_of_forward or not m.last_clock_read):
         return
     latest = pending[-1].order if pending else 0
-    if latest > m.last_clock_read and (kind is WorkKind.LIGHT or (m.forward and latest > m.forward.order)):
+    if latest > m.last_clock_read and (
+        kind is WorkKind.LIGHT or (m.forward and latest > m.forward.order and pending[-1].rounds == m.rounds)
+    ):
         return
     work = m.place(Work(site, kind, device, m.state[PACED_LOOP]))
     if m.forward and is_part_of_forward:
-        work.site, work.frame, work.rounds = m.forward.site, m.forward.frame, m.forward.rounds
+        work.site, work.frame = m.forward.site, m.forward.frame
         work.kind = WorkKind.FORWARD
     if kind is not WorkKind.LIGHT:
         for round_ in work.rounds:

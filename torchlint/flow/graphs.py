@@ -14,6 +14,7 @@ from torchlint.flow.values import (
     Function,
     Graph,
     Instance,
+    Mapping,
     Object,
     Plain,
     Tensor,
@@ -38,7 +39,8 @@ def is_unknown(value: Value) -> bool:
 
 def differentiate(m: Machine, site: Site, outputs: Value) -> None:
     graph = graph_of(outputs)
-    if not graph or m.has_hooks:
+    has_known_leaf = isinstance(outputs, Tensor) and outputs.wants_grad
+    if not (graph or has_known_leaf) or m.has_hooks:
         # We lost track of this loss, so it may come from any pass that is still in reach.
         graph |= {forward for forward in m.forwards if _is_in_reach(m, forward.rounds)}
     graph |= {forward for forward in m.forwards if forward.is_lent and _is_in_reach(m, forward.rounds)}
@@ -88,6 +90,8 @@ def lend(graph: Graph) -> None:
 def keep(m: Machine, holder: Value, born: int, value: Value) -> None:
     """Note that a value is stored in a container, an object or an outer variable."""
     if isinstance(value, (Const, Plain)):
+        if isinstance(value, Plain) and value.draw and isinstance(holder, (Object, Mapping)):
+            value.draw.is_recorded = True
         return
     if born < m.activation.start and not m.building and regions.may_have_graph(value):
         m.activity.append(born)
@@ -112,6 +116,8 @@ def read(m: Machine, *values: Value, only_shows: bool = False) -> None:
         for leaf in leaves(value, 2):
             if isinstance(leaf, Clock):
                 leaf.read.is_shown |= only_shows
+            elif isinstance(leaf, Plain) and leaf.draw:
+                leaf.draw.is_recorded |= only_shows
             elif is_tensor_like(leaf):
                 graph = leaf.graph or (leaf.history if isinstance(leaf, Tensor) else leaf.graph)
                 # Printing the output of a model that is not in eval mode is a smoke test.

@@ -40,10 +40,7 @@ def import_members(m: Machine, node: ir.ImportFrom) -> None:
 def import_chain(m: Machine, dotted: str, members: Sequence[str], site: Site) -> list[Value]:
     """The packages on the way to a module, and the module."""
     parts = dotted.split(".")
-    base = None
-    if parts[0] not in _ALWAYS_INSTALLED:
-        is_library = lookup.is_library(parts[0])
-        base = m.project.resolver.find_base(parts, members, m.frame.path, m.search_path, is_library)
+    base = None if parts[0] in _ALWAYS_INSTALLED else _find_base(m, parts, members)
     if base is not None:
         return _descend(m, Namespace(Scope(0, base, None), "", base), parts, site)
     if parts[0] in ecosystem.START_CUDA_ON_IMPORT:
@@ -54,6 +51,19 @@ def import_chain(m: Machine, dotted: str, members: Sequence[str], site: Site) ->
         name = lookup.member(name, part)
         chain.append(names.external(name))
     return chain
+
+
+def _find_base(m: Machine, parts: Sequence[str], members: Sequence[str]) -> str | None:
+    """Of several modules of one name, the first that has what is taken from it."""
+    resolver, fallback = m.project.resolver, None
+    for base, location in resolver.find_bases(parts, members, m.frame.path, m.search_path, lookup.is_library(parts[0])):
+        text = m.project.text(location.file) if location.file and members else ""
+        if not members or members[0] in text or members[0] == "*" or "import *" in text:
+            return base
+        if location.folder and resolver.locate(location.folder, members[0]):
+            return base
+        fallback = fallback or (None if resolver.is_package(base) else base)
+    return fallback
 
 
 def _relative(m: Machine, node: ir.ImportFrom, site: Site) -> Value:

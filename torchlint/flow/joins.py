@@ -89,7 +89,7 @@ def _merge(a: Value, b: Value) -> Value | None:
         case Clock(), Clock():
             return a if a.read.order > b.read.order else b
         case Plain(), Plain():
-            return b if b.prefix or b.several_when is not None else a
+            return b if b.prefix or b.may_be_array or b.several_when is not None else a
         case Unknown(), Unknown() if _is_bare(a) and _is_bare(b):
             return a if b.graph <= a.graph else Unknown(a.attributes.born, a.graph | b.graph)
         case Seq(), Seq() if not any(isinstance(item, Const) for item in (*a.items[:1], *b.items[:1])):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from torchlint.findings import Site
 from torchlint.flow.budget import Budget
 from torchlint.flow.context import Frame, Guard, Root, Round
-from torchlint.flow.events import Activity, Event, Forward, SeedMeans, Work
+from torchlint.flow.events import Activity, Event, Forward, Rng, SeedMeans, Work
 from torchlint.flow.joins import join
 from torchlint.flow.values import (
     NO_GRAPH,
@@ -157,6 +157,8 @@ class Machine:
         self.last_work = 0
         """Unlike `last_launch`, this leaves out light and unknown work."""
         self.has_hooks = False
+        self.has_lost_sight = False
+        """Whether a tensor went to code that we cannot see, which may have run a backward pass."""
         self.timely_writes: dict[str, dict[Site, object]] = {}
         """For each variable, where it was set before CUDA started, and to which constant."""
         self.last_backward = 0
@@ -282,6 +284,8 @@ class Machine:
             before = store.get(key, _UNSET)
             values = [path.changes[slot][2] if slot in path.changes else before for path in paths]
             chosen = values[paths.index(default)] if default else None
+            if key is Rng.TORCH and any((slot[0], Rng.CUDA) in x.changes and slot not in x.changes for x in paths):
+                continue  # with a GPU, only the GPU is seeded
             if key is QUEUE and default:
                 # An optional stage that waits for its own work does not wait on the path without it.
                 values = [

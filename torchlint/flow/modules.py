@@ -155,6 +155,13 @@ def set_trainable(m: Machine, weight: Parameter, trainable: Value) -> None:
     # Otherwise the loop picks some of the weights, and the rest stay as they are.
 
 
+def replace_weight(m: Machine, layer: Object, weight: Parameter) -> None:
+    if layer.net and layer.net.initialisation and layer.net.kind.endswith("Embedding"):
+        layer.net.initialisation.is_overwritten = True
+    if weight.is_frozen:
+        freeze(m, layer, FALSE)
+
+
 def freeze_unknown_weight(m: Machine, weight: Unknown, trainable: Value) -> None:
     if weight.holder:
         freeze(m, weight.holder, trainable)

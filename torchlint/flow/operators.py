@@ -76,8 +76,9 @@ def derived(*operands: Value) -> Plain:
     """A number computed from others. It is still the time that one of them measured."""
     result = Plain()
     for operand in operands:
-        if isinstance(operand, Plain) and operand.interval:
-            result.interval = operand.interval
+        if isinstance(operand, Plain):
+            result.interval = result.interval or operand.interval
+            result.may_be_array |= operand.may_be_array
     return result
 
 

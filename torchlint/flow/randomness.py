@@ -9,7 +9,7 @@ from torchlint.findings import Site
 from torchlint.flow.events import Draw, Rng, Seed, SeedMeans
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import Clock, Const, Function, Namespace, Object, Unknown, Value, constant, options
+from torchlint.flow.values import Clock, Const, Function, Namespace, Object, Plain, Unknown, Value, constant, options
 from torchlint.knowledge.traits import Trait
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
@@ -25,24 +25,33 @@ _SPELLINGS = {Rng.TORCH: r"(?<!cuda)\.manual_seed", Rng.NUMPY: r"\.random\.seed"
 RELEVANT_TRAITS = frozenset({*_SEEDS, *_DRAWS, Trait.SEEDS_ON_REQUEST})
 
 
-def apply_traits(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -> None:
+def apply_traits(m: Machine, name: str, traits: frozenset[Trait], call: Invocation, result: Value) -> None:
     seeded = tuple(generator for trait, generator in _SEEDS.items() if trait in traits)
     if Trait.SEEDS_ON_REQUEST in traits and ("seed" in call.keywords or call.more_keywords):
         may_seed(m, call.site)
     elif Trait.HAS_DEFAULT_SEED in traits and seeded:
         _seed(m, Seed(call.site, seeded, None, is_explicit=False))
     elif seeded and (given := call.values()) and any(map(_can_repeat, options(given[0]))):
+        if isinstance(given[0], Plain) and (pick := given[0].draw) and not pick.picks_seed:
+            pick.picks_seed = True
+            m.run.add(pick)
         _seed(m, _explicit_seed(call.site, seeded, given[0]))
 
     for trait, generator in _DRAWS.items():
         if trait not in traits or _has_own_generator(call):
             continue
         is_one_off = all(round_.loop.is_comprehension for round_ in m.rounds) and len(call.values()) <= 2
-        if Trait.DRAWS_ONE_VALUE in traits and is_one_off and "size" not in call.keywords:
+        is_one_value = Trait.DRAWS_ONE_VALUE in traits and "size" not in call.keywords
+        if is_one_value and isinstance(result, Plain) and m.is_program and not m.state.get(generator):
+            result.draw = Draw(call.site, generator, f"`{name}`")
+            m.locate(result.draw)
+        if is_one_value and is_one_off:
             continue
         may_be_on_gpu = generator is Rng.TORCH and ("device" in call.keywords or name.endswith(("_like", "_")))
         if not (may_be_on_gpu and m.state.get(Rng.CUDA)):
-            draw(m, call.site, generator, f"`{name}`")
+            drawn = draw(m, call.site, generator, f"`{name}`")
+            if drawn and is_one_value and isinstance(result, Plain):
+                result.draw = drawn
 
 
 def _explicit_seed(site: Site, generators: tuple[Rng, ...], given: Value) -> Seed:
@@ -116,10 +125,13 @@ def note_factory(m: Machine, site: Site, product: Unknown) -> None:
 
 
 def confirm_model(m: Machine, product: Value) -> None:
-    """What such a factory made is trained. Unless the project seeds somewhere, its weights were left to chance."""
+    """What such a factory made is trained. Unless it may seed, its weights were left to chance."""
     if isinstance(product, Unknown) and product.net and (draw := product.initialisation):
         product.initialisation = None
-        if not any(map(m.project.mentioning, ("manual_seed", "seed_everything", "set_seed"))):
+        seeding = {
+            path for name in ("manual_seed", "seed_everything", "set_seed") for path in m.project.mentioning(name)
+        }
+        if all(path not in m.run.files and "__main__" in m.project.text(path) for path in seeding):
             product.net.initialisation = draw
             m.run.add(draw)
 

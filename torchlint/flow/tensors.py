@@ -114,13 +114,17 @@ def absorb(m: Machine, target: Value | None, source: Value) -> None:
 
 def index(m: Machine, tensor: Tensor, key: Value) -> Tensor:
     note_use(m, tensor)
-    if not isinstance(key, (Const, Plain)):
-        for leaf in leaves(key, 1):
-            if isinstance(leaf, Tensor):
-                on_cpu = (leaf.device == CPU) + (tensor.device == CPU)
-                if on_cpu == 1 or (leaf.is_mask and not on_cpu):
-                    gpu.wait(m)
+    if not isinstance(key, Const) and any(_makes_wait(tensor, leaf) for leaf in leaves(key, 1)):
+        gpu.wait(m)
     return view(tensor)
+
+
+def _makes_wait(tensor: Tensor, key: Value) -> bool:
+    """A mask must be counted on the host, and an index on the other side must be copied."""
+    if isinstance(key, Tensor):
+        on_cpu = (key.device == CPU) + (tensor.device == CPU)
+        return on_cpu == 1 or (key.is_mask and not on_cpu)
+    return tensor.device != CPU and (isinstance(key, Object) or (isinstance(key, Plain) and key.may_be_array))
 
 
 def assign_into(m: Machine, tensor: Tensor, key: Value, value: Value) -> None:

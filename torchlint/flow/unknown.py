@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from torchlint.flow import calls, forward, gpu, graphs, modules, randomness, tensors
+from torchlint.flow import calls, containers, forward, gpu, graphs, modules, randomness, tensors
 from torchlint.flow.events import BlindCall, Mark, Step, WorkKind
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join_devices
@@ -26,6 +26,7 @@ from torchlint.knowledge import pytorch, standard
 
 # A name is no evidence of a fault, but it is reason enough for doubt.
 _MAY_SEED = re.compile("seed|determin|reproduc", re.IGNORECASE)
+_MAY_DIFFERENTIATE = re.compile("grad|backward|jac|hess|vjp", re.IGNORECASE)
 
 
 def call_value(m: Machine, callee: Value, call: Invocation, name: str) -> Value:
@@ -100,6 +101,8 @@ def call_method(m: Machine, receiver: Object, name: str, call: Invocation) -> Va
     result = call_anything(m, name, call, is_imported=False, is_function=False, is_harmless=is_from_library)
     result.graph |= receiver.graph
     result.is_from_library = is_from_library
+    if not call.values() and _is_in_model(receiver):
+        result.holder = receiver
     return result
 
 
@@ -123,13 +126,14 @@ def call_anything(
     result = m.unknown(graph_of(*values))
     if device := gpu.common_device([value for value in values if isinstance(value, Tensor)]):
         result.attributes[DEVICE] = device
-    if m.forward and not call.is_statement:
+    if m.forward and name not in containers.METHODS and not _MAY_DIFFERENTIATE.search(name):
         pass  # inside a model, it is one more operation
     elif call.is_statement or is_imported:
         graphs.escape(m, *values)
     else:
         graphs.lend(result.graph)
     graphs.mark_read(result.graph)
+    m.has_lost_sight |= bool(m.rounds and values)
     gpu.wait(m)
     m.last_launch = m.tick()
     if m.forward:

@@ -83,7 +83,10 @@ class Plain(Value):
 
     prefix = ""
     """How it starts, if it is a string."""
+    may_be_array = False
     interval: Interval | None = None
+    draw: Draw | None = None
+    """The unseeded draw that picked it."""
 
 
 class Clock(Plain):

@@ -80,7 +80,7 @@ TABLE: Table = {
     (T.TRAINS,): "transformers.Trainer.train stable_baselines3.{A2C,DDPG,DQN,PPO,SAC,TD3}.learn trl.PPOTrainer.step",
     (T.DIFFERENTIATES,): "accelerate.Accelerator.backward lightning.Fabric.backward",
     (T.STARTS_CUDA, T.RETURNS_OBJECT): "transformers.TrainingArguments",
-    (T.RETURNS_OBJECT,): "transformers.pipeline",
+    (T.RETURNS_OBJECT,): "transformers.pipeline sacred.Experiment",
     (T.RETURNS_OBJECT, T.JOINS_RANKS): "accelerate.Accelerator lightning.{Trainer,Fabric}",
     (T.RETURNS_TENSOR,): """
         accelerate.Accelerator.{gather,gather_for_metrics,reduce,pad_across_processes} einops.* kornia.*

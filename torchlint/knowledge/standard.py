@@ -22,6 +22,8 @@ INERT_METHODS = frozenset(
 )
 """Methods that, on an unknown value, are taken for those of a string, a container, an array or an optimizer."""
 
+ARRAY_MAKERS = ("numpy.", "scipy.", "pandas.", "sklearn.", "torch.Tensor.numpy", "torch.Tensor.tolist")
+
 SHOWING_METHODS = frozenset({"format", "info", "debug", "warning"})
 SHOWING_FUNCTIONS = frozenset({"builtins.print", "builtins.str", "logging.info", "logging.debug", "logging.warning"})
 

@@ -42,27 +42,29 @@ class Resolver:
         init = f"{folder}{os.sep}__init__.py"
         return Location(init if self._is_file(init) else None, folder)
 
-    def find_base(
+    def find_bases(
         self, parts: Sequence[str], members: Sequence[str], importer: str, search_path: Sequence[str], is_library: bool
-    ) -> str | None:
-        """The folder that an absolute import starts from, or None if it leaves the project.
+    ) -> Iterator[tuple[str, Location]]:
+        """The folders that an absolute import may start from, likeliest first, each with the module that it finds.
 
         `members` are the names taken from the module. `is_library` says that an installed package is known to have
         this name: a file that merely shares it then counts only where Python would really find it first.
         """
         if parts[0] in sys.builtin_module_names:
-            return None
+            return
         is_contested = is_library or parts[0] in sys.stdlib_module_names
-        for folder in (*search_path, *self._surroundings(importer, is_contested)):
-            if self._provides(folder, parts, members, importer):
-                return folder
+        searched = [folder for folder in search_path if not (is_contested and self.is_package(folder))]
+        for folder in (*searched, *self._surroundings(importer, is_contested)):
+            if location := self._provided(folder, parts, members, importer):
+                yield folder, location
         if is_contested:
-            return None
-        candidates = [x for x in self._holders.get(parts[0], ()) if self._provides(x, parts, members, importer)]
-        closeness = [len(os.path.commonpath([folder, importer])) for folder in candidates]
-        if candidates and closeness.count(max(closeness)) == 1:
-            return candidates[closeness.index(max(closeness))]
-        return None
+            return
+        # Failing that, it is on a path that we cannot see. The nearest one counts, unless there is a tie.
+        for holders in self._holders.get(parts[0], ()):
+            found = [(x, location) for x in holders if (location := self._provided(x, parts, members, importer))]
+            closeness = [len(os.path.commonpath([folder, importer])) for folder, _ in found]
+            if found and closeness.count(max(closeness)) == 1:
+                yield found[closeness.index(max(closeness))]
 
     def is_package(self, folder: str) -> bool:
         return self.package(folder).file is not None
@@ -83,25 +85,25 @@ class Resolver:
         if not skip_packages:
             yield from packages
 
-    def _provides(self, folder: str, parts: Sequence[str], members: Sequence[str], importer: str) -> bool:
+    def _provided(self, folder: str, parts: Sequence[str], members: Sequence[str], importer: str) -> Location | None:
         location: Location | None = Location(None, folder)
         for part in parts:
             location = self.locate(location.folder, part) if location and location.folder else None
         if location is None or (location == (importer, None) and len(parts) == 1):
-            return False
+            return None
         if location.file or location.folder is None:
-            return True
-        return any(self.locate(location.folder, member) for member in members)
+            return location
+        return location if any(self.locate(location.folder, member) for member in members) else None
 
     @cached_property
-    def _holders(self) -> dict[str, list[str]]:
-        """For each importable name, the folders outside packages that hold it."""
-        holders = defaultdict(set)
-        for path in (*self._files, *self._folders):
+    def _holders(self) -> dict[str, tuple[list[str], list[str]]]:
+        """For each importable name, the folders that hold it: those that are no packages, and those that are."""
+        holders: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for path in sorted({path.removesuffix(".py") for path in (*self._files, *self._folders)}):
             folder, name = os.path.split(path)
-            if folder.startswith(self._root) and not self.is_package(folder):
-                holders[name.removesuffix(".py")].add(folder)
-        return {name: sorted(folders) for name, folders in holders.items()}
+            if folder.startswith(self._root):
+                holders[name][self.is_package(folder)].append(folder)
+        return dict(holders)
 
     def _is_file(self, path: str) -> bool:
         return path in self._files or (self._probes_disk and os.path.isfile(path))

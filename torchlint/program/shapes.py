@@ -15,6 +15,8 @@ def is_script(path: str, module: ir.Module, text: str, is_in_package: bool) -> b
     """Whether the top level does work, rather than only define things, or the file reads the command line."""
     if os.path.basename(path) == "__init__.py":
         return False
+    if path.lower().endswith(".ipynb"):
+        return True
     # A library's module calls what it imports to register things or to warn.
     imports = (x for x in module.body if is_in_package and isinstance(x, (ir.Import, ir.ImportFrom)))
     imported = {alias.asname or alias.name.partition(".")[0] for statement in imports for alias in statement.names}
@@ -25,6 +27,11 @@ def is_test_file(path: str) -> bool:
     """Whether pytest would collect the file."""
     name = os.path.basename(path)
     return name.startswith("test_") or name.endswith("_test.py") or name == "conftest.py"
+
+
+def is_in_test_suite(path: str) -> bool:
+    """Elsewhere, `test_x.py` is as likely to run a model on its test set."""
+    return is_test_file(path) and os.path.basename(os.path.dirname(path)) == "tests"
 
 
 def _does_work(body: Sequence[ir.Stmt], imported: set[str]) -> bool:

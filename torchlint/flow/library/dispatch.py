@@ -61,14 +61,14 @@ def call(m: Machine, name: str, call: Invocation) -> Value:
     if traits.isdisjoint(_EFFECTS):
         return _result(m, name, traits, call)
     result = _result(m, name, traits, call)
-    _apply_effects(m, name, traits, call)
+    _apply_effects(m, name, traits, call, result)
     return result
 
 
 def call_declared(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -> Value:
     """Do what the settings say that a function does. One that seeds may get its seed from anywhere."""
     result = _result(m, name, traits, call)
-    _apply_effects(m, name, traits | {Trait.HAS_DEFAULT_SEED}, call)
+    _apply_effects(m, name, traits | {Trait.HAS_DEFAULT_SEED}, call, result)
     return result
 
 
@@ -114,7 +114,7 @@ def pairs_of(m: Machine, value: Value) -> Seq:
     return Seq([Seq([Plain(), value])], is_exact=False)
 
 
-def _apply_effects(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -> None:
+def _apply_effects(m: Machine, name: str, traits: frozenset[Trait], call: Invocation, result: Value) -> None:
     if Trait.STARTS_CUDA in traits:
         gpu.start_cuda(m, call.site, is_query=Trait.RETURNS_PLAIN in traits)
     if Trait.DIFFERENTIATES in traits:
@@ -129,7 +129,7 @@ def _apply_effects(m: Machine, name: str, traits: frozenset[Trait], call: Invoca
     if Trait.LAUNCHES_PROCESS in traits:
         m.emit(ProcessLaunch(call.site))
     if not traits.isdisjoint(randomness.RELEVANT_TRAITS) and Trait.MAKES_MODULE not in traits:
-        randomness.apply_traits(m, name, traits, call)
+        randomness.apply_traits(m, name, traits, call, result)
     if Trait.CALLS_BACK in traits and call.args and isinstance(call.args[0], (Function, Partial)):
         calls.call(m, call.args[0], Invocation(call.site, more_args=m.unknown()))
     if Trait.EXITS in traits:
@@ -146,7 +146,9 @@ def _result(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -
     if Trait.RETURNS_PLAIN in traits:
         if Trait.IGNORES_VALUES not in traits:
             graphs.read(m, *values, only_shows=name in standard.SHOWING_FUNCTIONS)
-        return operators.derived(*values)
+        plain = operators.derived(*values)
+        plain.may_be_array = name.startswith(standard.ARRAY_MAKERS)
+        return plain
     if Trait.RETURNS_NEW_TENSOR in traits:
         return _new_tensor(m, name, traits, call)
     if Trait.RETURNS_DETACHED in traits:

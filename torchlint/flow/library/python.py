@@ -14,6 +14,7 @@ from torchlint.flow import (
     imports,
     loops,
     modules,
+    names,
     operators,
     tensors,
 )
@@ -278,6 +279,13 @@ def _globals(m: Machine, call: Invocation) -> Value:
 
 @handles("builtins.{eval,exec}")
 def _run_text(m: Machine, call: Invocation) -> Value:
+    name = text_of(call.get(0))
+    if name and not call.is_statement and all(map(str.isidentifier, name.split("."))):
+        first, *rest = name.split(".")
+        value = names.load(m, first)
+        for part in rest:
+            value = attributes.get(m, value, part)
+        return value
     m.scope.is_blurred |= call.is_statement
     graphs.lend(graph_of(*m.scope.values()))
     return m.unknown()

@@ -180,7 +180,8 @@ def _step(m: Machine, call: Invocation) -> Value:
     if isinstance(closure, (Function, Partial)):
         result = calls.call_with(m, closure, call)
         gpu.wait(m)  # L-BFGS reads the loss
-    m.emit(Step(call.site))
+    if m.last_backward or m.has_lost_sight:
+        m.emit(Step(call.site))
     return result
 
 
