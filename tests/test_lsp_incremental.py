@@ -4,7 +4,6 @@ import gc
 import os
 import re
 import tempfile
-from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -15,7 +14,7 @@ from hypothesis import strategies as st
 from support.command import Scratch
 from support.markdown import read_cases
 from support.samples import EVALUATION, SPREAD
-from torchlint import analysis
+from torchlint import analysis, api
 from torchlint.engine import store
 from torchlint.engine.check import check, start_analysis
 from torchlint.engine.diagnostics import Result
@@ -23,7 +22,9 @@ from torchlint.engine.plan import make_plan
 from torchlint.engine.stack import on_deep_stack
 from torchlint.lsp.documents import Buffer, Document, Notebook
 from torchlint.lsp.workspace import Workspace
+from torchlint.program.project import Project
 from torchlint.settings.resolve import Resolver
+from torchlint.source.file import SourceFile
 
 HERE = Path(__file__).parent
 CASES = [case.files for path in sorted(HERE.glob("cases/*.md")) for case in read_cases(path.read_text("utf-8"))]
@@ -32,6 +33,7 @@ FIXTURES = [
     for folder in sorted(HERE.parent.glob("fixtures/programs/*/*"))
 ]
 PROJECTS = [files for files in (*CASES, *FIXTURES) if sum(name.endswith(".py") for name in files) > 1]
+EVENTS = [api.Backward, api.ClockRead, api.CudaUse, api.Draw, api.EnvWrite, api.Forward, api.Seed, api.Wrap]
 LINES = [
     "import torch",
     "torch.manual_seed(0)",
@@ -48,10 +50,6 @@ def document(scratch, name, text):
     return Document(uri, (Buffer(uri, 1, text, is_python=True),))
 
 
-def outline(result):
-    return result.errors, [(found.rule.code, found.finding, found.fix_obstacle) for found in result.diagnostics]
-
-
 @st.composite
 def edits_of(draw, text, files):
     lines = text.split("\n")
@@ -64,45 +62,69 @@ def edits_of(draw, text, files):
     return "\n".join(lines)
 
 
-@settings(max_examples=150)
+@settings(max_examples=200)
 @given(st.sampled_from(PROJECTS), st.data())
 def test_after_any_edits_equal_to_a_cold_run(originals, data):
     files = {name: text for name, text in originals.items() if name.endswith(".py")}
+
+    def version_of(name, present):
+        """Emptying a file and bringing it back cuts and makes the ties between files, which are what can go stale."""
+        return data.draw(st.sampled_from(["", files[name]]) | edits_of(present, files))
+
     with tempfile.TemporaryDirectory() as root:
         scratch = Scratch(Path(root).resolve())
         scratch.write({".git/HEAD": "", **originals})
-        opened = {name: document(scratch, name, text) for name, text in files.items()}
+        opened = {name: document(scratch, name, version_of(name, text)) for name, text in files.items()}
         workspace = Workspace()
-        for step in range(8):
-            name = data.draw(st.sampled_from(sorted(files)))
-            action = data.draw(st.sampled_from(["type", "type", "type", "undo", "write", "close", "delete"]))
-            is_new = name not in opened
-            if action in ("type", "undo"):
-                present = files[name] if is_new or action == "undo" else opened[name].file.text
-                opened[name] = document(
-                    scratch, name, data.draw(edits_of(present, files)) if action == "type" else present
-                )
-            else:
-                opened.pop(name, None)
-                if action == "write":
-                    scratch.write({name: data.draw(edits_of(files[name], files))})
-                elif action == "delete":
-                    (scratch.root / name).unlink(missing_ok=True)
+        needs_rescan = True
+        for _ in range(8):
             documents = list(opened.values())
             workspace.update(documents)
-            if step == 0 or is_new or name not in opened:
+            if needs_rescan:
                 workspace.rescan([])
             assert_like_cold(workspace, documents)
 
+            name = data.draw(st.sampled_from(sorted(files)))
+            action = data.draw(st.sampled_from([*["type"] * 6, "write", "close", "delete"]))
+            before = opened.pop(name, None)
+            needs_rescan = before is None or action != "type"
+            if action == "type":
+                opened[name] = document(scratch, name, version_of(name, before.file.text if before else files[name]))
+            elif action == "write":
+                scratch.write({name: version_of(name, files[name])})
+            elif action == "delete":
+                (scratch.root / name).unlink(missing_ok=True)
+
 
 def assert_like_cold(workspace, documents):
-    paths = [each.path for each in documents]
-    expected = Result()
-    for job in make_plan(paths, Resolver(), unsaved=paths).jobs:
-        fresh = store.Store()
-        fresh.override_only(each.file for each in documents)
-        expected.add(on_deep_stack(partial(check, job, fresh)))
-    assert outline(on_deep_stack(lambda: workspace.check(documents))) == outline(expected)
+    def check_cold():
+        paths = [each.path for each in documents]
+        result = Result()
+        for job in make_plan(paths, Resolver(), unsaved=paths).jobs:
+            fresh = store.Store()
+            fresh.override_only(each.file for each in documents)
+            result.add(check(job, fresh))
+        return result
+
+    assert outline(lambda: workspace.check(documents)) == outline(check_cold)
+
+
+def outline(do_check):
+    """The findings, and what rules could have asked: few findings turn on any one stale answer."""
+    answers = []
+    real_check = analysis.Analysis.check
+
+    def check_and_ask(self, targets, *more):
+        outcome = real_check(self, targets, *more)
+        for path in sorted(targets):
+            run = self.run(path)
+            events = [(x.site, run.stands(x)) for kind in EVENTS for x in run.events(kind)]
+            answers.append((events, run.reached, self.project.importers(path), [x.path for x in self.through(path)]))
+        return outcome
+
+    with mock.patch.object(analysis.Analysis, "check", check_and_ask):
+        result = on_deep_stack(do_check)
+    return result.errors, [(x.rule.code, x.finding, x.fix_obstacle) for x in result.diagnostics], answers
 
 
 def warm(project, files):
@@ -137,7 +159,7 @@ def test_only_what_an_edit_touches_is_redone(project, monkeypatch):
 def test_a_new_caller_changes_the_verdict_on_a_function(project):
     helper = EVALUATION.rpartition("\n\n\n")[0] + "\n"
     caller = "import torch\nimport helper\nwith torch.no_grad():\n    helper.evaluate(torch.nn.Linear(2, 2), data)\n"
-    _, edit = warm(project, {"helper.py": helper, "main.py": ""})
+    _, edit = warm(project, {"helper.py": helper, "main.py": caller})
     assert [len(edit("main.py", text).diagnostics) for text in ("pass", caller, "pass")] == [1, 0, 1]
 
 
@@ -173,6 +195,18 @@ def analysis_of(scratch, files):
     scratch.write(files)
     [job] = make_plan([str(scratch.root)], Resolver()).jobs
     return start_analysis(job, store.Store())
+
+
+def test_an_edit_outdates_the_answers_that_it_changes(folder):
+    folder.write({"a.py": "", "b.py": ""})
+    a, b = (str(folder.root / name) for name in ("a.py", "b.py"))
+    sources = store.Store()
+    project = Project(str(folder.root), [a, b], sources)
+    with project.watching() as asked:
+        assert (project.importers(a), project.mentioning("seed"), project.mentioning("other")) == ({a}, [], [])
+    sources.override(SourceFile.of_text(b, "import a\nseed()\n"))
+    assert project.refresh() & asked == {("importers", a), ("mentioning", "seed")}
+    assert (project.importers(a), project.mentioning("seed")) == ({a, b}, [b])
 
 
 def test_whatever_a_walk_loads_counts_it_as_an_importer(folder):
