@@ -19,7 +19,8 @@ def unsynchronized_timing(run: Run) -> Iterator[Finding]:
     branching on one, or indexing with a mask.
 
     Nothing is reported for code that stays on the CPU, for data-loading timers and deadlines, or for epoch and
-    progress timers over a loop that waits at some point.
+    progress timers over a loop that waits at some point. A step timer is right, too, if each step waits for its own
+    forward pass, and so for the backward pass before it.
 
     ## Example
 

@@ -39,14 +39,18 @@ def _place(interval: Interval) -> tuple[Site, ...]:
 
 
 def _steady_sites(run: Run) -> set[tuple[Site, ...]]:
-    """The timers in loops that add up to the truth: each round waits for what the last left, and only while timed."""
+    """The step timers that add up to the truth.
+
+    Each round waits for its own forward pass and for the last round's backward pass, and only while it is timed.
+    """
     steady = set()
     previous: dict[tuple[Site, ...], Interval] = {}
     for interval in run.events(Interval):
         place, opening = _place(interval), interval.opening
         last = previous.get(place)
         is_unbroken = last and opening.rounds and opening.last_sure_wait < last.closing.order < opening.order
-        if is_unbroken and interval.closing.last_wait > opening.order:
+        leaves_forward = any(work.kind is WorkKind.FORWARD for work in interval.closing.queue)
+        if is_unbroken and interval.closing.last_finished_work > opening.order and not leaves_forward:
             steady.add(place)
         previous[place] = interval
     return steady

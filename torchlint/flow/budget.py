@@ -13,6 +13,8 @@ MAX_DEPTH = 1200
 FREE_STEPS = 20_000
 """The statements that a script may execute before any function's walks are limited."""
 WALKS_WHEN_SPENT = 4
+WHOLE_IMPORT_STATEMENTS = 800
+"""The top-level statements that a script's imports may hold before further modules are loaded on demand."""
 
 # A function that nothing calls is walked with unknown arguments. Following it into other files pays only if its
 # own file does something that a rule can fault.
@@ -30,12 +32,19 @@ class Budget:
         self._text = text
         self._walks: Counter[int] = Counter()
         self._free_steps = FREE_STEPS
+        self._import_statements = WHOLE_IMPORT_STATEMENTS
         self._foreign_steps = sys.maxsize
 
     def spend(self, path: str, statements: int) -> None:
         self._free_steps -= statements
         if path != self._path:
             self._foreign_steps -= statements
+
+    def spend_on_import(self, statements: int) -> None:
+        self._import_statements -= statements
+
+    def may_import_whole(self) -> bool:
+        return self._import_statements > 0
 
     def tighten(self) -> None:
         """Go on with the allowance for code that is not run as a script."""

@@ -52,7 +52,7 @@ def define_function(m: Machine, node: ir.Function) -> None:
     is_own = m.scope.path == m.run.path
     if _is_accessor(node):
         return
-    if is_own or not m.is_lazy or not m.scope.is_class:
+    if is_own or not m.scope.is_class or not m.namespaces[m.scope.path].scope.is_on_demand:
         value = _decorated_function(m, node)
     else:
         value = names.put_off(m, lambda: _decorated_function(m, node))
@@ -121,6 +121,6 @@ def define_class(m: Machine, node: ir.Class) -> None:
     m.scope, m.stop = outer, None
     scope.cls = cls = Class(node, scope, bases)
     for decorator, written in reversed(decorators):
-        if isinstance(decorator, (Function, Instance, Partial)) and not m.is_lazy:
+        if isinstance(decorator, (Function, Instance, Partial)) and not outer.is_on_demand:
             calls.call(m, decorator, Invocation(m.site(written), [cls]))  # it may enter the class in a registry
     names.store(m, node.name, cls)

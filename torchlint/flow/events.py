@@ -201,6 +201,8 @@ class ClockRead(Event):
     last_sure_wait: int
     """The same, on every path."""
     current_device: Device | None = None
+    last_finished_work: int = 0
+    """The order of the latest work that was waited for, on any path."""
     is_captured: bool = False
     """Whether it is in scripted or compiled code, or in a graph capture."""
     is_shown: bool = False

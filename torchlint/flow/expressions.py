@@ -27,6 +27,12 @@ from torchlint.syntax import ir
 
 
 def evaluate(m: Machine, node: ir.Expr) -> Value:
+    if type(node) is ir.Name:
+        return names.load(m, node.id)
+    if type(node) is ir.Attribute:
+        return attributes.get(m, evaluate(m, node.value), node.name, node)
+    if type(node) is ir.Constant:
+        return Const(node.value)
     return _EVALUATORS[type(node)](m, node)
 
 
@@ -176,11 +182,8 @@ def _binary(m: Machine, node: ir.BinOp) -> Value:
 
 
 _EVALUATORS: dict[type, Callable[[Machine, Any], Value]] = {
-    ir.Name: lambda m, node: names.load(m, node.id),
-    ir.Constant: lambda m, node: Const(node.value),
     ir.Opaque: lambda m, node: Plain(),
     ir.FString: lambda m, node: operators.interpolate(m, [evaluate(m, part) for part in node.parts]),
-    ir.Attribute: lambda m, node: attributes.get(m, evaluate(m, node.value), node.name, node),
     ir.Subscript: _subscript,
     ir.Slice: _slice,
     ir.Starred: lambda m, node: evaluate(m, node.value),

@@ -40,6 +40,7 @@ def wait(m: Machine) -> None:
     for round_ in m.rounds:
         round_.loop.waits = True
     if m.state[QUEUE]:
+        m.last_finished_work = max(m.last_finished_work, m.state[QUEUE][-1].order)
         m.write(m.state, QUEUE, ())
     if m.last_clock_read:
         m.write(m.state, SURE_WAIT, -m.last_wait)  # negative, so that the earliest survives a join
@@ -75,6 +76,7 @@ def queue(m: Machine, site: Site, kind: WorkKind, device: Device | None) -> None
 def read_clock(m: Machine, site: Site) -> Clock:
     current = m.state.get(CURRENT_DEVICE)
     read = ClockRead(site, m.state[QUEUE], m.last_wait, -m.state[SURE_WAIT], current and device_of(current))
+    read.last_finished_work = m.last_finished_work
     read.is_captured = m.is_captured
     read.may_follow_work = bool(read.queue or m.root or m.last_launch > m.last_wait)
     m.last_clock_read = m.emit(read).order

@@ -1,11 +1,13 @@
 """Imports. A script runs each module when it first imports it, because the order matters.
 
-Any other file takes from a module only the globals that it uses, when it uses them.
+Any other file takes from a module only the globals that it uses, when it uses them. So does a script once it has
+imported very much, but it still runs the statements that look as if they change the state.
 """
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
 from torchlint.findings import Site
@@ -18,6 +20,7 @@ from torchlint.program.resolver import Location
 from torchlint.syntax import ir
 
 _ALWAYS_INSTALLED = frozenset({"torch", "numpy"})
+_EFFECT = re.compile(r"cuda|seed|environ|sys\.path|grad|parse_\w*args|\bimport\b")
 
 
 def import_modules(m: Machine, node: ir.Import) -> None:
@@ -28,13 +31,18 @@ def import_modules(m: Machine, node: ir.Import) -> None:
 
 def import_members(m: Machine, node: ir.ImportFrom) -> None:
     site = m.site(node)
-    members = [alias.name for alias in node.names]
-    source = _relative(m, node, site) if node.level else import_chain(m, node.module, members, site)[-1]
+    source = _source(m, node)
     for alias in node.names:
         if alias.name == "*":
             _import_all(m, source, site)
         else:
             names.store(m, alias.asname or alias.name, _member(m, source, alias.name, site))
+
+
+def _source(m: Machine, node: ir.ImportFrom) -> Value:
+    if node.level:
+        return _relative(m, node, m.site(node))
+    return import_chain(m, node.module, [alias.name for alias in node.names], m.site(node))[-1]
 
 
 def import_chain(m: Machine, dotted: str, members: Sequence[str], site: Site) -> list[Value]:
@@ -103,7 +111,7 @@ def _member(m: Machine, source: Value, name: str, site: Site) -> Value:
 def _import_all(m: Machine, source: Value, site: Site) -> None:
     if not isinstance(source, Namespace):
         m.scope.star_imports += (source.name if isinstance(source, External) else "?",)
-    elif m.is_lazy:
+    elif m.scope.is_on_demand or source.scope.is_on_demand:
         m.scope.star_modules += (source.scope,)
     else:
         listed = source.scope.get("__all__")
@@ -114,6 +122,7 @@ def _import_all(m: Machine, source: Value, site: Site) -> None:
         for name, value in {**source.submodules, **source.scope}.items():
             if name in exported if exported else not name.startswith("_"):
                 m.write(m.scope, name, value)
+        m.scope.star_modules += source.scope.star_modules
         m.scope.star_imports = tuple(dict.fromkeys((*m.scope.star_imports, *source.scope.star_imports)))
 
 
@@ -126,15 +135,34 @@ def load(m: Machine, location: Location, name: str, site: Site | None) -> Namesp
     scope = Scope(m.time, path, None)
     scope.update({"__name__": Const(name), "__file__": Const(path)})
     namespace = m.namespaces[path] = Namespace(scope, name, location.folder)
-    scope.is_on_demand = m.is_lazy and location.file is not None
+    scope.is_on_demand = location.file is not None and (m.is_lazy or not m.budget.may_import_whole())
     if location.file and (site is None or not m.is_lazy) and (module := _open(m, path)):
-        body = [x for x in module.body if not (m.is_lazy and isinstance(x, (ir.Import, ir.ImportFrom)))]
         outer = m.scope, m.frame, m.activation, m.guards
         m.scope, m.frame, m.activation = scope, Frame(m.frame if site else None, site, path, None), Activation()
-        statements.execute(m, body)
+        if m.is_lazy:
+            statements.execute(m, [x for x in module.body if not isinstance(x, (ir.Import, ir.ImportFrom))])
+        elif scope.is_on_demand:
+            _run_for_effects(m, module)
+        else:
+            m.budget.spend_on_import(len(module.body))
+            statements.execute(m, module.body)
         m.scope, m.frame, m.activation, m.guards = outer
         m.stop = None
     return namespace
+
+
+def _run_for_effects(m: Machine, module: ir.Module) -> None:
+    text = m.project.text(m.frame.path)
+    for statement in module.body:
+        if isinstance(statement, ir.ImportFrom):
+            source = _source(m, statement)
+            if isinstance(source, Namespace) and source.folder:
+                for alias in statement.names:
+                    _submodule(m, source, alias.name, m.site(statement))
+        elif isinstance(statement, ir.Import) or (
+            not isinstance(statement, (ir.Function, ir.Class)) and _EFFECT.search(text, statement.start, statement.end)
+        ):
+            statements.execute(m, [statement])
 
 
 def _open(m: Machine, path: str) -> ir.Module | None:
@@ -148,20 +176,18 @@ def _open(m: Machine, path: str) -> ir.Module | None:
 
 def find(m: Machine, scope: Scope, name: str) -> Value | None:
     """A module's global, which is computed now if that was put off."""
-    if name in scope or not scope.is_on_demand or (scope.path, name) in m.demanded:
+    if name in scope or not (scope.is_on_demand or scope.star_modules) or (scope.path, name) in m.demanded:
         return scope.get(name)
     m.demanded.add((scope.path, name))
     text = m.project.text(scope.path)
-    if (name not in text and "import *" not in text) or not _open(m, scope.path):
-        return None
-    bindings = m.project.bindings(scope.path)
-    if name in bindings:
-        names.run_apart(m, scope, lambda: statements.execute(m, bindings[name]))
-    elif "*" in bindings:
-        if (scope.path, "*") not in m.demanded:
-            m.demanded.add((scope.path, "*"))
-            names.run_apart(m, scope, lambda: statements.execute(m, bindings["*"]))
-        for source in reversed(scope.star_modules):
-            if found := find(m, source, name):
-                return scope.setdefault(name, found)  # type: ignore[no-any-return]
+    if scope.is_on_demand and (name in text or "import *" in text) and _open(m, scope.path):
+        bindings = m.project.bindings(scope.path)
+        wanted = name if name in bindings else "*"
+        if wanted == name or (wanted in bindings and (scope.path, wanted) not in m.demanded):
+            m.demanded.add((scope.path, wanted))
+            names.run_apart(m, scope, lambda: statements.execute(m, bindings[wanted]))
+    for source in reversed(scope.star_modules) if name not in scope else ():
+        if found := find(m, source, name):
+            scope[name] = found
+            break
     return scope.get(name)

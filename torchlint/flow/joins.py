@@ -29,6 +29,9 @@ _MAX_UNKNOWNS = 3
 
 def join(values: Iterable[Value], default: Value | None = None, origin: Origin | None = None) -> Value:
     """A value that stands for any of `values`. `default` is the one on the path taken when nothing is set."""
+    values = list(values)
+    if len(values) == 1 and not isinstance(values[0], OneOf):
+        return values[0]
     distinct: list[Value] = []
     mergeable: list[int] = []
     for option in {id(option): option for value in values for option in options(value)}.values():
@@ -44,14 +47,14 @@ def join(values: Iterable[Value], default: Value | None = None, origin: Origin |
             distinct.append(option)
     if len(distinct) <= 1:
         return distinct[0] if distinct else NONE
-    if sum(isinstance(x, Const) for x in distinct) > _MAX_CONSTANTS:
+    if len(distinct) > _MAX_CONSTANTS and sum(isinstance(x, Const) for x in distinct) > _MAX_CONSTANTS:
         distinct = [*(x for x in distinct if not isinstance(x, Const)), Plain()]
     if len(distinct) > MAX_OPTIONS:
         return Unknown(0, graph_of(*distinct))
-    if sum(isinstance(x, Unknown) and not x.net for x in distinct) > _MAX_UNKNOWNS:
-        vague = [x for x in distinct if isinstance(x, Unknown) and not x.net]
+    vague = [x for x in distinct if isinstance(x, Unknown) and not x.net] if len(distinct) > _MAX_UNKNOWNS else ()
+    if len(vague) > _MAX_UNKNOWNS:
         distinct = [*(x for x in distinct if x not in vague), Unknown(0, graph_of(*vague))]
-    if any(type(x) is Tensor for x in distinct):
+    if Tensor in map(type, distinct):
         # A total that starts at 0 or None is a tensor wherever it matters.
         distinct = [x for x in distinct if not isinstance(x, Const)]
     if len(distinct) == 1:

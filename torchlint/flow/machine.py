@@ -164,6 +164,7 @@ class Machine:
         self.last_backward = 0
         self.last_clock_read = 0
         self.last_wait = 0
+        self.last_finished_work = 0
 
     def initial_state(self) -> Store:
         state = Store(0)
@@ -293,6 +294,8 @@ class Machine:
                 ]
             self.write(store, key, _join_slot(values, chosen, origin, since))
         results = [path.result for path in paths]
+        if results.count(NONE) == len(results):
+            return NONE
         return join(results, default.result if default else None, origin or first_origin(*results))
 
     def _take_back(self, mark: int) -> Changes:

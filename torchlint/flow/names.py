@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable
-from functools import cache, partial
+from functools import lru_cache, partial
 
 from torchlint.flow import graphs, imports
 from torchlint.flow.context import Frame
@@ -18,7 +18,7 @@ _MAGICS = {"%env": ENVIRON, "%shell": "os.system", "%time": TIMED}
 _PYTHON_2 = {"xrange": "range", "raw_input": "input", "unicode": "str"}
 
 
-@cache
+@lru_cache(maxsize=2**14)
 def external(name: str) -> External:
     return External(name)
 
@@ -37,7 +37,7 @@ def load(m: Machine, name: str) -> Value:
 
 
 def _undefined(m: Machine, module: Scope, name: str) -> Value:
-    if module.is_on_demand and (found := imports.find(m, module, name)):
+    if found := imports.find(m, module, name):
         return found
     if name in _MAGICS:
         return external(_MAGICS[name])

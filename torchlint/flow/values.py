@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -351,41 +351,43 @@ def options(value: Value) -> tuple[Value, ...]:
     return value.options if isinstance(value, OneOf) else (value,)
 
 
-def parts(value: Value) -> Iterator[Value]:
+def parts(value: Value) -> Sequence[Value]:
     """The values directly inside a container or an object."""
+    if isinstance(value, Object):
+        return [*value.attributes.values(), value.contents] if value.contents else [*value.attributes.values()]
     if isinstance(value, Seq):
-        yield from value.items
-    elif isinstance(value, OneOf):
-        yield from value.options
-    elif isinstance(value, Mapping):
-        yield from value.entries.values()
-        yield from value.rest.items
-    elif isinstance(value, Object):
-        yield from value.attributes.values()
-        if value.contents:
-            yield value.contents
-    elif isinstance(value, Partial):
-        yield from (value.callee, *value.args, *value.keywords.values())
-    elif isinstance(value, Generator):
-        yield from value.scope.values()
-    elif isinstance(value, Enumerated):
-        yield value.source
+        return value.items
+    if isinstance(value, OneOf):
+        return value.options
+    if isinstance(value, Mapping):
+        return [*value.entries.values(), *value.rest.items]
+    if isinstance(value, Partial):
+        return [value.callee, *value.args, *value.keywords.values()]
+    if isinstance(value, Generator):
+        return [*value.scope.values()]
+    return [value.source] if isinstance(value, Enumerated) else ()
 
 
-def leaves(value: Value, depth: int = 4) -> Iterator[Value]:
+_ATOMS = frozenset({Const, Plain, Clock, Tensor, Parameter, Device, External, Function, Class})
+
+
+def leaves(value: Value, depth: int = 4) -> list[Value]:
     """The value and all data in it. A module's parts are no data."""
-    yield value
-    if depth and not isinstance(value, (Tensor, Const, Plain)) and not (isinstance(value, Object) and value.net):
+    found = [value]
+    if depth and type(value) not in _ATOMS and not (isinstance(value, Object) and value.net):
+        inner = depth if isinstance(value, OneOf) else depth - 1
         for part in parts(value):
-            yield from leaves(
-                part, depth - (not isinstance(value, OneOf)) if not isinstance(part, Object) else depth // 2
-            )
+            if type(part) in _ATOMS:
+                found.append(part)
+            else:
+                found += leaves(part, depth // 2 if isinstance(part, Object) else inner)
+    return found
 
 
 def graph_of(*values: Value) -> Graph:
     graph = NO_GRAPH
     for value in values:
-        for leaf in (value,) if isinstance(value, (Tensor, Const, Plain)) else leaves(value):
+        for leaf in (value,) if type(value) in _ATOMS else leaves(value):
             if leaf.graph:
                 graph = graph | leaf.graph if graph else leaf.graph
     return graph

@@ -7,7 +7,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 
 from torchlint.knowledge import ecosystem, pytorch, standard
 from torchlint.knowledge.traits import Trait
@@ -23,7 +23,7 @@ def member(owner: str, name: str) -> str:
     return _ALIASES.get(qualified, qualified)
 
 
-@cache
+@lru_cache(maxsize=2**14)
 def traits(name: str) -> frozenset[Trait]:
     exact, patterns = _index()
     if name in exact:
@@ -32,6 +32,7 @@ def traits(name: str) -> frozenset[Trait]:
     return next((found for pattern, found in candidates if fnmatchcase(name, pattern)), _NOTHING)
 
 
+@lru_cache(maxsize=2**10)
 def is_library(package: str) -> bool:
     """Whether an installed package is known to have this top-level name."""
     return package in sys.stdlib_module_names or member("", package).partition(".")[0] in _packages()

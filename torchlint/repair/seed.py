@@ -31,7 +31,10 @@ class _SeedValue(NamedTuple):
 
 
 def seed_generators(run: Run, script: UnseededScript) -> Fix | None:
-    timely = [seed for seed in script.seeds if seed.is_explicit and seed.order < script.draws[0].order]
+    first = script.draws[0]
+    timely = [
+        x for x in script.seeds if x.is_explicit and x.order < first.order and first.generator not in x.generators
+    ]
     for seed in sorted(
         timely, key=lambda seed: (bool(seed.rounds), len(seed.guards), Rng.TORCH not in seed.generators)
     ):

@@ -214,6 +214,8 @@ def _is_instance(m: Machine, call: Invocation) -> Value:
 
 @handles("builtins.hasattr")
 def _has_attribute(m: Machine, call: Invocation) -> Value:
+    if isinstance(call.get(0), Tensor) and text_of(call.get(1)) in ("size", "shape"):
+        return Const(True)
     return Plain()
 
 
