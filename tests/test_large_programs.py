@@ -41,3 +41,17 @@ def test_a_list_that_holds_itself(project):
     knot = "knot = []\nknot.append(knot)\nknot.append({'again': knot})\nprint(knot, [knot, knot] if knot else [1, 2])\n"
     project.write({"main.py": f"import torch\n{EVALUATE}{knot}evaluate(torch.nn.Linear(2, 2))\n"})
     assert project.places() == ["main.py:4 TL101"]
+
+
+def test_workers_find_what_one_process_finds(project):
+    padding = f"# {'-' * 9000}\n"
+    scripts = {
+        f"run_{index:02}.py": f"import torch\nfrom tools import evaluate\n{padding}"
+        f"evaluate(torch.nn.DataParallel(torch.nn.Linear(2, 2), device_ids=[{index}]))\n"
+        for index in range(16)
+    }
+    project.write({**scripts, "tools.py": f"import torch\n{EVALUATE}"})
+    whole = project.findings()
+    assert [finding["code"] for finding in whole] == ["TL301"] * 16 + ["TL101"]
+    assert whole[0] == project.findings("run_00.py")[0]
+    assert whole[-1]["related"][0]["filename"].endswith("run_00.py")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from torchlint.errors import describe
 from torchlint.findings import Finding, Site
 from torchlint.flow.entry import walk_file
 from torchlint.flow.record import Run
@@ -16,7 +17,7 @@ from torchlint.rule import Rule
 @dataclass
 class Outcome:
     findings: list[tuple[Rule, Finding]] = field(default_factory=list)
-    crashes: list[tuple[str, Exception]] = field(default_factory=list)
+    crashes: list[tuple[str, str]] = field(default_factory=list)
 
 
 class _Walk(NamedTuple):
@@ -28,7 +29,7 @@ class _Walk(NamedTuple):
 class Analysis:
     """Each file is walked by itself, from a fresh state, so its record is the same whatever else is checked.
 
-    The record also holds until something changes that the walk asked the project. So `check` may be called again
+    The record also holds until something changes that the walk asked the project. So it may be used again
     after edits, and walks only what they touch. A different set of files needs a new project.
     """
 
@@ -37,13 +38,22 @@ class Analysis:
         self._walks: dict[str, _Walk] = {}
         self._through: dict[str, list[Run]] = {}
 
-    def check(
-        self, targets: Collection[str], rules: Sequence[Rule], progress: Callable[[int, int], None] | None = None
-    ) -> Outcome:
+    def entries(self, targets: Collection[str]) -> list[str]:
+        """The files whose runs can have findings in the targets."""
         self._drop_outdated()
-        wanted = frozenset(targets)
-        entries = sorted(self.project.importers_of_any(wanted))
+        entries = sorted(self.project.importers_of_any(targets))
         self.project.sources.preload(entries)
+        return entries
+
+    def check(
+        self,
+        entries: Sequence[str],
+        targets: Collection[str],
+        rules: Sequence[Rule],
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Outcome:
+        """Where several entries have a finding at one place, the first one's stands."""
+        wanted = frozenset(targets)
         found: dict[tuple[str, Site], tuple[Rule, Finding]] = {}
         crashes: dict[str, Exception] = {}
         for done, entry in enumerate(entries, 1):
@@ -59,7 +69,7 @@ class Analysis:
             if progress:
                 progress(done, len(entries))
         crashes.update((path, walk.crash) for path, walk in self._walks.items() if walk.crash)
-        return Outcome(list(found.values()), list(crashes.items()))
+        return Outcome(list(found.values()), [(path, describe(error)) for path, error in crashes.items()])
 
     def run(self, path: str) -> Run:
         if path not in self._walks:

@@ -3,6 +3,7 @@
 import re
 from types import SimpleNamespace
 
+from torchlint.errors import describe
 from torchlint.findings import Edit, Finding, Fix, Site
 
 
@@ -13,9 +14,13 @@ def pretend(monkeypatch, *finders, crashes=()):
         def __init__(self, sources):
             self.sources = sources
 
-        def check(self, targets, rules, progress=None):
+        def entries(self, targets):
+            return []
+
+        def check(self, entries, targets, rules, progress=None):
             found = [each for path in targets for find in finders for each in find(path, self.sources.text(path))]
-            return SimpleNamespace(findings=[(rules[0], finding) for finding in found], crashes=list(crashes))
+            failures = [(path, describe(error)) for path, error in crashes]
+            return SimpleNamespace(findings=[(rules[0], finding) for finding in found], crashes=failures)
 
     monkeypatch.setattr("torchlint.engine.check.Project", lambda root, files, sources, **options: sources)
     monkeypatch.setattr("torchlint.engine.check.Analysis", Analysis)

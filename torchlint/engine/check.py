@@ -18,6 +18,8 @@ from torchlint.settings.rules import SYNTAX_ERROR
 from torchlint.source.paths import shown
 from torchlint.syntax import ir
 
+ENTRIES_WORTH_WORKERS = 12
+
 
 def start_analysis(job: Job, store: Store) -> Analysis:
     return Analysis(Project(job.root, job.files, store, lone=job.lone, declared=job.settings.functions))
@@ -66,12 +68,21 @@ def _analyse(
     if not modules or not rules:
         return []
     try:
-        analysis = analysis or start_analysis(job, store)
-        outcome = analysis.check(modules.keys(), rules, partial(progress, "Analysing") if progress else None)
+        is_used_once, analysis = analysis is None, analysis or start_analysis(job, store)
+        entries = analysis.entries(modules)
+        report = partial(progress, "Analysing") if progress else None
+        # Workers cannot hand their walks back, nor parse what the entries only import.
+        is_whole_project = 2 * len(entries) > len(job.files) and not job.lone
+        if is_used_once and is_whole_project and len(entries) >= ENTRIES_WORTH_WORKERS:
+            from torchlint.engine.shares import check_in_shares
+
+            outcome = check_in_shares(analysis, entries, modules, rules, report)
+        else:
+            outcome = analysis.check(entries, modules, rules, report)
     except Exception as error:
         result.errors.append(_internal_error(job.targets[0] if job.lone else job.root, describe(error)))
         return []
-    result.errors += [_internal_error(path, describe(error)) for path, error in outcome.crashes]
+    result.errors += [_internal_error(path, reason) for path, reason in outcome.crashes]
     is_complete = not outcome.crashes and not store.crashes()
     return apply_comments(outcome.findings, job.settings, store, modules, is_complete=is_complete)
 
