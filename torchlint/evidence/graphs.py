@@ -84,7 +84,9 @@ def _is_statement_in(loop: Loop, frame: Frame) -> bool:
 def _only_checks_shapes(run: Run, forward: Forward) -> bool:
     if (forward.root and forward.root.is_test) or shapes.is_in_test_suite(run.path):
         return True
-    is_timed = any(x.opening.order < forward.order < x.closing.order for x in run.events(Interval))
+    is_timed = bool(forward.rounds) and any(
+        x.opening.order < forward.order < x.closing.order for x in run.events(Interval)
+    )
     is_repeated = any(round_.item is None and round_.loop.frame is forward.frame for round_ in forward.rounds)
     return forward.has_made_up_input and not (is_repeated or is_timed or forward.is_read)
 

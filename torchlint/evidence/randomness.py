@@ -31,7 +31,9 @@ def unseeded_scripts(run: Run) -> Iterator[UnseededScript]:
         steps = [step for step in run.events(Step) if step.root == root]
         first: dict[Rng, Draw] = {}
         for draw in sorted(run.events(Draw), key=lambda draw: draw.order):
-            matters = not (draw.is_overwritten or (draw.picks_seed and draw.is_recorded))
+            # A model that only guides the search for an input has had its weights loaded, one way or another.
+            is_replaced = draw.is_overwritten or (draw.is_initialisation and all(x.updates_inputs for x in steps))
+            matters = not (is_replaced or (draw.picks_seed and draw.is_recorded))
             if draw.root == root and matters and not all(map(draw.excludes, steps)):
                 first.setdefault(draw.generator, draw)
         if not first or (root and (root.is_test or _may_have_caller(run, root) or not run.stands(steps[0]))):

@@ -174,6 +174,9 @@ class RankSetup(Event):
 class Step(Event):
     """Weights are updated."""
 
+    updates_inputs: bool = False
+    """Whether they belong to no model, as when an image or a latent code is optimised."""
+
 
 class WorkKind(Enum):
     FORWARD = "forward pass"
@@ -315,6 +318,7 @@ class Draw(Event):
     purpose: str
     is_overwritten: bool = False
     """Whether it initialises weights that a checkpoint then replaces."""
+    is_initialisation: bool = False
     picks_seed: bool = False
     is_recorded: bool = False
     """Whether the number is printed or stored, which makes a random seed repeatable."""

@@ -48,8 +48,9 @@ def initialise(m: Machine, module: Object, kind: str, call: Invocation) -> None:
     net.kind = kind
     if Trait.MAKES_CONTAINER in traits:
         module.contents = _contents(m, kind, call)
-    if _is_random_at_first(kind, traits, call):
-        net.initialisation = randomness.draw(m, call.site, Rng.TORCH, "initialising weights") or net.initialisation
+    is_random = _is_random_at_first(kind, traits, call)
+    if is_random and (draw := randomness.draw(m, call.site, Rng.TORCH, "initialising weights")):
+        net.initialisation, draw.is_initialisation = draw, True
     placed = gpu.as_device(call.keywords.get("device") or m.state.get(DEFAULT_DEVICE))
     if placed or "device_map" in call.keywords:
         module.attributes[DEVICE] = placed or gpu.SOME_GPU

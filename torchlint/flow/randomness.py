@@ -113,7 +113,7 @@ def draw(m: Machine, site: Site, generator: Rng, purpose: str) -> Draw | None:
         m.seed_means[place] = _means_to_seed(m)
     event.means = m.seed_means[place]
     if net:
-        net.initialisation = event
+        net.initialisation, event.is_initialisation = event, True
     return event
 
 

@@ -84,6 +84,7 @@ class Plain(Value):
     prefix = ""
     """How it starts, if it is a string."""
     may_be_array = False
+    is_made_up = False
     interval: Interval | None = None
     draw: Draw | None = None
     """The unseeded draw that picked it."""

@@ -30,8 +30,8 @@ def is_test_file(path: str) -> bool:
 
 
 def is_in_test_suite(path: str) -> bool:
-    """Elsewhere, `test_x.py` is as likely to run a model on its test set."""
-    return is_test_file(path) and os.path.basename(os.path.dirname(path)) == "tests"
+    """A name such as `test_x.py`, or a folder `test`, is as likely to mean running a model on its test set."""
+    return os.path.basename(os.path.dirname(path)) == "tests"
 
 
 def _does_work(body: Sequence[ir.Stmt], imported: set[str]) -> bool:

@@ -34,6 +34,7 @@ from torchlint.knowledge import lookup, standard
 from torchlint.knowledge.traits import Trait
 
 OPTIMIZER = "torch.optim.Optimizer"
+WEIGHTS = "<weights>"
 _EFFECTS = frozenset(
     {Trait.STARTS_CUDA, Trait.WAITS, Trait.TRAINS, Trait.DIFFERENTIATES, Trait.LAUNCHES_PROCESS, Trait.EXITS}
     | {Trait.CALLS_BACK, Trait.JOINS_RANKS}
@@ -148,6 +149,7 @@ def _result(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -
             graphs.read(m, *values, only_shows=name in standard.SHOWING_FUNCTIONS)
         plain = operators.derived(*values)
         plain.may_be_array = name.startswith(standard.ARRAY_MAKERS)
+        plain.is_made_up = Trait.DRAWS_NUMPY in traits
         return plain
     if Trait.RETURNS_NEW_TENSOR in traits:
         return _new_tensor(m, name, traits, call)
@@ -180,7 +182,9 @@ def _object(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -
     elif Trait.MAKES_CONTAINER in traits or Trait.RETURNS_OBJECT in traits:
         made.graph = graph_of(*call.values())
         data.initialise_holder(m, made, traits, call)
-    elif Trait.MAKES_OPTIMIZER not in traits:
+    elif Trait.MAKES_OPTIMIZER in traits:
+        made.attributes[WEIGHTS] = call.get(0, "params") or m.unknown()
+    else:
         return _harmless(m, call)
     return made
 
@@ -218,6 +222,7 @@ def _new_tensor(m: Machine, name: str, traits: frozenset[Trait], call: Invocatio
 def _is_literal(value: Value) -> bool:
     return all(
         isinstance(x, Const)
+        or (isinstance(x, Plain) and x.is_made_up)
         or (isinstance(x, Seq) and x.is_exact and all(isinstance(i, (Const, Seq)) for i in x.items))
         for x in options(value)
     )

@@ -8,7 +8,7 @@ from torchlint.flow import calls, conditions, gpu, graphs, managers, modules, te
 from torchlint.flow.events import DeviceList, Mark, Step, Wrap
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import environment
-from torchlint.flow.library.dispatch import OPTIMIZER
+from torchlint.flow.library.dispatch import OPTIMIZER, WEIGHTS
 from torchlint.flow.library.handlers import handles
 from torchlint.flow.machine import CUDA_START, CURRENT_DEVICE, DEFAULT_DEVICE, GRAD, QUEUE, Machine
 from torchlint.flow.values import (
@@ -27,6 +27,7 @@ from torchlint.flow.values import (
     Partial,
     Plain,
     Seq,
+    Tensor,
     Unknown,
     Value,
     by_default,
@@ -181,8 +182,13 @@ def _step(m: Machine, call: Invocation) -> Value:
         result = calls.call_with(m, closure, call)
         gpu.wait(m)  # L-BFGS reads the loss
     if m.last_backward or m.has_lost_sight:
-        m.emit(Step(call.site))
+        m.emit(Step(call.site, _holds_only_inputs(call.args[0])))
     return result
+
+
+def _holds_only_inputs(optimizer: Value) -> bool:
+    given = optimizer.attributes.get(WEIGHTS) if isinstance(optimizer, Object) else None
+    return isinstance(given, Seq) and given.is_exact and all(type(item) is Tensor for item in given.items)
 
 
 @handles("torch.nn.DistributedDataParallel")
