@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -84,6 +85,8 @@ class Forward(Event):
     dead_branch_depth: int | None = None
     """The depth of the outermost frame that uses the graph in a branch which is not taken."""
     dead_branch_trains: bool = False
+    shares_weights_with: Sequence[Forward] = ()
+    """The later passes that may reuse weights which this one puts in a cache."""
 
     @property
     def top(self) -> Forward:
@@ -128,7 +131,14 @@ class Loose:
     depth: int
 
 
-Activity = frozenset[Forward] | Mark | Loose | int
+@dataclass(frozen=True)
+class DeadCall:
+    """A frame at this depth has a call in a branch that its arguments rule out."""
+
+    depth: int
+
+
+Activity = frozenset[Forward] | Mark | Loose | DeadCall | int
 """Graphs are made or used; a mark; or a tensor that may have a graph is stored in an object made at this time."""
 
 
@@ -150,6 +160,10 @@ class Region(Event):
     def keeps_loose_tensors(self) -> bool:
         """Whether its own frame keeps a tensor that may have a graph which we do not track, such as a weight's."""
         return Loose(self.depth) in self.activity
+
+    @property
+    def skips_calls(self) -> bool:
+        return DeadCall(self.depth) in self.activity
 
     @property
     def differentiates(self) -> bool:
@@ -263,6 +277,8 @@ class Wrap(Event):
     device_ids: DeviceList | None
     visible: DeviceList | None
     is_subclass: bool = False
+    hides_attribute: bool = False
+    """Whether the model has a `.module` of its own."""
 
     @property
     def has_count_check(self) -> bool:
@@ -296,6 +312,7 @@ class Seed(Event):
     """Whether the value is a constant, at least by default: so the same on every rank."""
     is_integer: bool = False
     may_be_none: bool = False
+    is_no_number: bool = False
 
 
 @dataclass

@@ -118,8 +118,10 @@ def _run_library_module(m: Machine, forward: Forward, module: Object, call: Invo
             value = calls.call_with(m, layer, call, value)
         m.modules_running.pop()
         return value
-    if module.net.kind.startswith(pytorch.FAST_PATH_WITHOUT_GRAD) and (len(call.values()) > 1):
-        forward.output_depends_on_grad = True
+    for kind, inputs in pytorch.FAST_PATH_WITHOUT_GRAD.items():
+        if module.net.kind.startswith(kind):
+            has_more = len(call.args) > inputs or call.more_args or call.more_keywords
+            forward.output_depends_on_grad |= bool(has_more or any("mask" in name for name in call.keywords))
     result = run_layer(m, module, call, device, module.net.has_weights)
     if module.net.waits:
         gpu.wait(m)

@@ -9,7 +9,20 @@ from torchlint.findings import Site
 from torchlint.flow.events import Draw, Rng, Seed, SeedMeans
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import Clock, Const, Function, Namespace, Object, Plain, Unknown, Value, constant, options
+from torchlint.flow.values import (
+    Clock,
+    Const,
+    Function,
+    Namespace,
+    Object,
+    Plain,
+    Seq,
+    Unknown,
+    Value,
+    constant,
+    options,
+    text_of,
+)
 from torchlint.knowledge.traits import Trait
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
@@ -60,6 +73,7 @@ def _explicit_seed(site: Site, generators: tuple[Rng, ...], given: Value) -> See
     seed = Seed(site, generators, number if known and not known.origin else None, is_explicit=True)
     seed.is_known, seed.is_integer = known is not None, number is not None
     seed.may_be_none = number is None and Rng.CUDA not in generators  # torch refuses None
+    seed.is_no_number = isinstance(given, Seq) or not (text_of(given) or "0").lstrip("-").isdecimal()
     return seed
 
 

@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 
 from torchlint.findings import Site
-from torchlint.flow.events import Loose, Region
+from torchlint.flow.events import DeadCall, Forward, Loose, Region
 from torchlint.flow.machine import Machine
 from torchlint.flow.values import Instance, Tensor, Unknown, Value, graph_of, leaves
+from torchlint.knowledge import pytorch
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
 
@@ -45,6 +46,10 @@ def _is_leaf(value: Value) -> bool:
 
 def note_dead_branch(m: Machine, body: Sequence[ir.Stmt], start: int) -> None:
     """This caller's arguments rule a branch out. Another caller's may not."""
+    if "(" in m.project.text(m.frame.path)[body[0].start : body[-1].end]:
+        m.activity.append(DeadCall(m.frame.depth))
+    if not m.forwards:
+        return
     used = {node.id for statement in body for node in walk(statement) if isinstance(node, ir.Name)}
     values = [m.scope[name] for name in used if name in m.scope]
     trains = bool(_DIFFERENTIATES.search(m.project.text(m.frame.path), body[0].start, body[-1].end))
@@ -55,3 +60,10 @@ def note_dead_branch(m: Machine, body: Sequence[ir.Stmt], start: int) -> None:
         known = forward.dead_branch_depth
         forward.dead_branch_depth = m.frame.depth if known is None else min(known, m.frame.depth)
         forward.dead_branch_trains |= trains
+
+
+def note_weight_cache(m: Machine, manager: ir.Expr, forwards: Sequence[Forward]) -> None:
+    written = m.project.text(m.frame.path)[manager.start : manager.end] if len(forwards) > 1 else ""
+    if any(cache in written for cache in pytorch.WEIGHT_CACHES):
+        for position, forward in enumerate(forwards, 1):
+            forward.shares_weights_with = forwards[position:]

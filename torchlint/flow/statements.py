@@ -134,7 +134,7 @@ def _if(m: Machine, node: ir.If) -> None:
         execute(m, body)
 
     conditions.branch(m, node.test, partial(take, node.body), partial(take, node.orelse))
-    if len(walked) == 1 and m.forwards and m.frame.function and not m.forward:
+    if len(walked) == 1 and m.frame.function and not m.forward:
         dead = node.orelse if walked[0] is node.body else node.body
         if dead:
             regions.note_dead_branch(m, dead, start)
@@ -178,7 +178,9 @@ def _with(m: Machine, node: ir.With, position: int = 0) -> None:
             assign(m, item.target, entered)
         _with(m, node, position + 1)
 
+    first_forward = len(m.forwards)
     managers.enter(m, expressions.evaluate(m, item.manager), m.site(item.manager), body)
+    regions.note_weight_cache(m, item.manager, m.forwards[first_forward:])
 
 
 def _try(m: Machine, node: ir.Try) -> None:

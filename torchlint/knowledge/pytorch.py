@@ -75,8 +75,11 @@ INERT_MODULE_METHODS = CONVERTING_METHODS | {
 WRAPPERS = frozenset({"torch.nn.DataParallel", "torch.nn.DistributedDataParallel"})
 COMPILERS = frozenset({"torch.compile", "torch.jit.script", "torch.jit.script_method"})
 
-FAST_PATH_WITHOUT_GRAD = "torch.nn.Transformer"
-"""Modules whose names start so give other values at masked positions once grad is off."""
+FAST_PATH_WITHOUT_GRAD = {"torch.nn.Transformer": 1, "torch.nn.MultiheadAttention": 3}
+"""Modules whose names start so give other values under a mask once grad is off; and their inputs before any mask."""
+
+WEIGHT_CACHES = ("autocast(", "cached(")
+"""Context managers under which one pass computes weights for the next, with or without their graph."""
 
 _COMPARISONS = "{eq,ne,lt,le,gt,ge,isnan,isinf,isfinite,logical_and,logical_or,logical_not,logical_xor,isin}"
 _SIZED_BY_DATA = "{nonzero,argwhere,unique,unique_consecutive,masked_select,bincount,repeat_interleave}"
@@ -97,7 +100,7 @@ TABLE: Table = {
     (T.STARTS_CUDA, T.RETURNS_NEW_TENSOR): f"torch.cuda.{_TYPED_TENSORS}",
     (T.WAITS, T.RETURNS_PLAIN): """
         torch.{mps,xpu,npu}.synchronize torch.cuda.empty_cache torch.distributed.{barrier,all_gather_object}
-        torch.cuda.{Event,Stream,current_stream,default_stream}.synchronize
+        torch.cuda.{Event,Stream,current_stream,default_stream}.{synchronize,query}
         torch.{cuda.amp.,amp.,}GradScaler.get_scale
     """,
     (T.WAITS, T.TRAINS, T.RETURNS_PLAIN): "torch.{cuda.amp.,amp.,}GradScaler.step",

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from torchlint.findings import Fix
 from torchlint.flow.events import CudaUse, EnvWrite, ProcessLaunch, Wrap
 from torchlint.flow.record import Run
 from torchlint.knowledge.pytorch import GPU_CHOOSING_VARIABLES
-from torchlint.repair.document import Document, Statement, is_simple
+from torchlint.repair.document import Document, Statement, contains, is_simple
 from torchlint.repair.scopes import Imports, has_same_value, merged
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
@@ -16,6 +18,9 @@ def hoist(run: Run, write: EnvWrite) -> Fix | None:
     start = write.cuda_start
     if start is None or start.root != write.root or _would_break_devices(run, write):
         return None
+    rivals = (x for x in run.events(EnvWrite) if x.variable == write.variable and x.cuda_start and x.root == write.root)
+    if any(rival.site != write.site and not rival.excludes(write) for rival in rivals):
+        return None  # only one of them could hold
     shared = start.shared_steps(write)
     source = Document(run.project, write.site.path)
     written = source.statement(write.site)
@@ -28,6 +33,8 @@ def hoist(run: Run, write: EnvWrite) -> Fix | None:
     if target is None or (document.path != source.path and any(other is not run for other, _ in run.everywhere(write))):
         return None
 
+    if any(isinstance(x.node, ir.Try) and not x.node.start < target.node.start < x.node.end for x in written.chain()):
+        return None
     moved, tests = _with_conditions(source, written, target)
     expressions = [value, *(test for test, _ in tests)]
     guards = [guard for guard in write.guards if guard not in start.guards and guard.is_default is not True]
@@ -50,7 +57,10 @@ def hoist(run: Run, write: EnvWrite) -> Fix | None:
     lines = [f"{chr(9) * depth}if {_condition(source, *test)}:" for depth, test in enumerate(tests)]
     lines.append("\t" * len(tests) + line)
     edits = [*imports.edits, *document.insert_before(target, [*imports.inline, *lines]), *source.remove(moved)]
-    return Fix(f"set {write.variable} before CUDA starts", merged(edits), _risk(run, write, start, written, target))
+    risk = _risk(run, write, start, written, target)
+    if any(contains(expression, ir.Subscript, ir.Call) for expression in expressions):
+        risk = risk or "the value is computed earlier, before any check that it relied on"
+    return Fix(f"set {write.variable} before CUDA starts", merged(edits), risk)
 
 
 def _value(node: ir.Stmt) -> ir.Expr | None:
@@ -94,11 +104,14 @@ def _condition(document: Document, test: ir.Expr, holds: bool) -> str:
 
 
 def _is_ready(source: Document, document: Document, expression: ir.Expr, written: Statement, target: Statement) -> bool:
-    if not any(isinstance(node, ir.Name) for node in walk(expression)):
+    names = {node.id for node in walk(expression) if isinstance(node, ir.Name)}
+    if not names:
         return True
-    return (
-        source.path == document.path and is_simple(expression) and has_same_value(source, expression, written, target)
-    )
+    if source.path != document.path or not is_simple(expression) or "environ" in source.source(expression):
+        return False
+    between = source.text[target.node.start : written.node.start]
+    is_changed = any(re.search(rf"(?m)^\s*{name}(?:\.\w+\(|\[)", between) for name in names)
+    return not is_changed and has_same_value(source, expression, written, target)
 
 
 def _would_break_devices(run: Run, write: EnvWrite) -> bool:

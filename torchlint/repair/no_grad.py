@@ -13,7 +13,7 @@ from torchlint.repair.document import Document, Statement, contains
 from torchlint.repair.scopes import Imports, merged
 from torchlint.syntax import ir
 
-_NEEDS_GRAD = re.compile(r"backward|\bgrad\b|grad_fn|requires_grad|retain_grad|register_hook|enable_grad")
+_NEEDS_GRAD = re.compile(r"backward|\bgrad\b|grad_fn|requires_grad|retain_grad|register_hook|enable_grad|set_grad")
 _PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "property"})
 _HIDDEN_USES = ("register_hook", "retain_grad", "autograd.grad", "TransformerEncoder")
 
@@ -39,9 +39,13 @@ def _decorate(run: Run, document: Document, group: Sequence[WastedGraph]) -> Fix
     risk = _risk(run, regions)
     if any(region.hands_out_tensors for region in regions):
         risk = risk or "what the function returns or stores can no longer be differentiated"
+    if any(region.skips_calls for region in regions):
+        risk = risk or "another caller may take a branch whose calls need grad"
     statement = document.statement(site)
     imports = Imports(document, statement)
     decorator = f"@{imports.spell('torch')}.no_grad()"
+    if imports.is_put_off:
+        return None
     if function.decorators:
         at = document.line_start(function.keyword_start)
         edits = [document.replace(at, at, f"{document.indent(statement)}{decorator}\n")]
@@ -116,6 +120,8 @@ def _risk(run: Run, regions: Sequence[Region]) -> str | None:
 def _risk_to_values(run: Run, forward: Forward) -> str | None:
     if forward.output_depends_on_grad:
         return "the model may compute other values with grad off, as `nn.TransformerEncoder` does under a mask"
+    if any(later.top.is_differentiated for later in forward.shares_weights_with):
+        return "a later pass in the same block may reuse cached weights, which would then have no graph"
     if forward.is_opaque and any(map(run.project.mentioning, _HIDDEN_USES)):
         return "the model cannot be seen, and the project has code that behaves differently with grad off"
     return None

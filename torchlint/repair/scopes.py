@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from torchlint.findings import Edit
 from torchlint.repair.document import Document, Statement
@@ -60,11 +61,17 @@ def has_same_value(document: Document, expression: ir.Node, written_in: Statemen
         function, binders = owner(document, name, written_in)
         if not binders and hasattr(builtins, name):
             continue
+        if name in document.module.rebound_names:
+            return False
         if not binders or owner(document, name, wanted_at)[0] is not function:
             return False
         if wanted_at.function is function:
             is_ready = any(node.end <= wanted_at.node.start for node in binders)
-            in_between = [node for node in binders if first <= node.start < last]
+            in_between = [
+                node
+                for node in binders
+                if first < node.end and node.start < last and not isinstance(node, ir.Parameter)
+            ]
             if not is_ready or in_between or (written_in.function is not function and len(binders) > 1):
                 return False
         elif written_in.function is function and len(binders) > 1:
@@ -90,18 +97,46 @@ class Imports:
     inline: list[str] = field(default_factory=list)
     """Imports to put just before the statement, as no earlier import is there to follow."""
     edits: list[Edit] = field(default_factory=list)
+    is_put_off: bool = False
+    """Whether the file imports a needed module only later, or under a condition. That is taken to be on purpose."""
 
     def spell(self, module: str) -> str:
-        for node in walk(self.document.module):
-            for alias in node.names if isinstance(node, ir.Import) else ():
-                top = alias.name.partition(".")[0]
-                is_match = alias.name == module if alias.asname else top == module
-                if is_match and self._means(alias.asname or top, module):
-                    return alias.asname or top
+        aliases = (alias for node in walk(self.document.module) if isinstance(node, ir.Import) for alias in node.names)
+        spellings = [
+            x.asname or module for x in aliases if (x.name if x.asname else x.name.partition(".")[0]) == module
+        ]
+        if name := next((name for name in spellings if self._means(name, module)), None):
+            return name
         wanted = ["np", "numpy"] if module == "numpy" else [module]
-        name = next((name for name in wanted if self._is_free(name, module)), f"{module}_module")
+        if spellings:
+            self.is_put_off = True
+            if name := next((name for name in spellings if self._is_in_use(name, module)), None):
+                return name
+        is_local = self.is_put_off and self.statement.function is not None
+        is_free = self._is_unused if is_local else partial(self._is_free, module=module)
+        name = next((name for name in wanted if is_free(name)), f"{module}_module")
         self._add(f"import {module}" if name == module else f"import {module} as {name}")
         return name
+
+    def _uses(self, name: str) -> list[ir.Name]:
+        nodes = walk(self.statement.function or self.document.module)
+        return [node for node in nodes if isinstance(node, ir.Name) and node.id == name]
+
+    def _is_in_use(self, name: str, module: str) -> bool:
+        """Whether the code just before has relied on the name, and the name is never anything else but None."""
+        _, binders = owner(self.document, name, self.statement)
+        earlier = [x for outer in self.statement.chain() for x in outer.block[: outer.position] if _is_simple_line(x)]
+        function = self.statement.function
+        has_used = any(
+            x.start <= use.start < x.end and (function is None or function.start < x.start)
+            for use in self._uses(name)
+            for x in (*earlier, self.statement.node)
+        )
+        return has_used and all(_imports(node, name, module) or _assigns_none(node) for node in binders)
+
+    def _is_unused(self, name: str) -> bool:
+        """Whether the function could get a variable of this name."""
+        return not self._uses(name) and owner(self.document, name, self.statement)[0] is not self.statement.function
 
     def _means(self, name: str, module: str) -> bool:
         function, binders = owner(self.document, name, self.statement)
@@ -127,6 +162,9 @@ class Imports:
         return name != "random" or not any(isinstance(x, ir.Name) and x.id == name for x in walk(self.document.module))
 
     def _add(self, line: str) -> None:
+        if self.is_put_off:
+            self.inline.append(line)
+            return
         top = self.statement.chain()[-1]
         imports = [
             index
@@ -148,6 +186,14 @@ def _imports(node: ir.Node, name: str, module: str) -> bool:
         for alias in node.names
         if (alias.asname or alias.name.partition(".")[0]) == name
     )
+
+
+def _assigns_none(node: ir.Node) -> bool:
+    return isinstance(node, ir.Assign) and isinstance(node.value, ir.Constant) and node.value.value is None
+
+
+def _is_simple_line(node: ir.Stmt) -> bool:
+    return isinstance(node, (ir.Assign, ir.Evaluate))
 
 
 def merged(edits: Sequence[Edit]) -> list[Edit]:

@@ -48,7 +48,7 @@ def _extend(run: Run, script: UnseededScript, seed: Seed) -> Fix | None:
     document = Document(run.project, seed.site.path)
     statement = document.statement(seed.site)
     value = _argument(document, seed)
-    if value is None or not isinstance(statement.node, ir.Evaluate) or document.is_in_lambda(seed.site):
+    if value is None:
         return None
     if any(draw.excludes(seed) for draw in script.draws):
         return None
@@ -56,14 +56,17 @@ def _extend(run: Run, script: UnseededScript, seed: Seed) -> Fix | None:
     given = _as_given(document, value, seed)
     lines = _unless_none(given, _seeding(imports, [draw.generator for draw in script.draws], given))
     edits = [*imports.edits, *document.insert_after(statement, [*imports.inline, *lines])]
-    return Fix(
-        f"seed {_names(script)} with the same value", merged(edits), _risk_of_extending(run, script, seed, value)
-    )
+    risk = _risk_of_extending(run, script, seed, value)
+    if imports.is_put_off:
+        risk = risk or "the module that it seeds is imported only later or under a condition, and may be missing"
+    return Fix(f"seed {_names(script)} with the same value", merged(edits), risk)
 
 
 def _risk_of_extending(run: Run, script: UnseededScript, seed: Seed, value: ir.Expr) -> str | None:
     missing = {draw.generator for draw in script.draws}
     uses = run.everywhere(seed)
+    if any(use.may_be_none for _, use in uses):
+        return "the value may be one that the other generators refuse, such as a string"
     if any(other.events(RankSetup) for other, _ in uses) and not (isinstance(value, ir.BinOp) and not seed.is_known):
         return "every rank will draw the same numbers"
     if any(use.rounds for _, use in uses) or len({(id(other), use.root) for other, use in uses}) < len(uses):
@@ -142,8 +145,12 @@ def _is_bound(document: Document, expression: str, statement: Statement) -> bool
 
 
 def _argument(document: Document, seed: Seed) -> ir.Expr | None:
-    call = document.node_at(seed.site, ir.Call)
-    given = [*call.args, *(keyword.value for keyword in call.keywords)] if call else []
+    """The seed that a call is given, if the call is a statement of its own and the seed may be a number."""
+    statement = document.statement(seed.site).node
+    call = statement.value if isinstance(statement, ir.Evaluate) else None
+    if not isinstance(call, ir.Call) or document.site(call) != seed.site or seed.is_no_number:
+        return None
+    given = [*call.args, *(keyword.value for keyword in call.keywords)]
     return given[0] if given and is_simple(given[0]) and not isinstance(given[0], ir.Starred) else None
 
 

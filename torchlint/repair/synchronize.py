@@ -13,7 +13,7 @@ from torchlint.syntax import ir
 
 def synchronize(run: Run, fault: Mismeasurement) -> Fix | None:
     opening, closing, work = fault.interval.opening, fault.interval.closing, fault.work
-    if closing.is_captured or opening.is_captured:
+    if any(other.is_captured for read in (opening, closing) for _, other in run.everywhere(read)):
         return None
     edits = _wait_before(run, closing, work)
     if edits is None:
@@ -57,10 +57,21 @@ def _wait(run: Run, document: Document, statement: Statement, read: ClockRead, w
     device = work.device
     if not device.varies and device.index is not None and (device.index or read.current_device):
         argument = str(device.index)
+        condition += f" and {torch}.cuda.device_count() > {argument}" if device.index else ""
     elif device.varies and device.is_certain and not read.current_device:
         argument = _spelled(document, statement, device.site)
-        condition += f' and {torch}.device({argument}).type == "cuda"' if argument else ""
+        condition += (
+            f' and {torch}.device({argument}).type == "cuda"'
+            if argument and not _is_index(document, device.site)
+            else ""
+        )
     return imports, [*imports.inline, f"if {condition}:", f"\t{torch}.cuda.synchronize({argument})"]
+
+
+def _is_index(document: Document, site: Site | None) -> bool:
+    """Whether a device is named in `.cuda(...)`. Whatever that takes, None included, `synchronize` takes too."""
+    calls = [node for node in document.nodes_around(site) if isinstance(node, ir.Call)] if site else []
+    return bool(calls) and isinstance(calls[-1].func, ir.Attribute) and calls[-1].func.name == "cuda"
 
 
 def _spelled(document: Document, statement: Statement, site: Site | None) -> str:

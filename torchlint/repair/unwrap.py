@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from torchlint.findings import Edit, Fix
@@ -28,6 +29,11 @@ def unwrap(run: Run, wrap: Wrap, devices: DeviceList) -> Fix | None:
         return None
 
     statement = document.statement(wrap.site)
+    has_comment = any(
+        call.start < at < call.end and not module.start < at < module.end for at, _ in document.module.comments
+    )
+    if wrap.hides_attribute or _is_used_as_wrapper(document, statement.node) or (has_comment and not devices.origin):
+        return None
     parent = next((x for x in reversed(document.nodes_around(wrap.site)) if document.site(x) != wrap.site), None)
     imports = Imports(document, statement)
     is_moved_next = isinstance(parent, ir.Attribute) and parent.name in ("cuda", "to")
@@ -48,6 +54,17 @@ def unwrap(run: Run, wrap: Wrap, devices: DeviceList) -> Fix | None:
     edits.append(document.replace(call.start, call.end, plain))
     edits += _rewrite_uses(run, document, wrap, may_stay or bool(wrap.guards))
     return Fix("wrap only with several GPUs" if may_stay else "remove the wrapper", merged(edits), _RISK)
+
+
+def _is_used_as_wrapper(document: Document, assignment: ir.Stmt) -> bool:
+    """Whether the file does something with the wrapper that has no counterpart on the model."""
+    if not isinstance(assignment, ir.Assign):
+        return False
+    name = re.escape(document.source(assignment.targets[0]))
+    uses = (
+        rf"""(?<![\w.]){name}(?:\.(?:device_ids|output_device|src_device_obj)\b|\.module\s*=[^=]|, ["']module["']\))"""
+    )
+    return bool(re.search(uses, document.text))
 
 
 def _operand(document: Document, node: ir.Expr) -> str:
@@ -73,11 +90,11 @@ def _rewrite_uses(run: Run, home: Document, wrap: Wrap, may_be_wrapped: bool) ->
         document = Document(run.project, site.path)
         is_shared = may_be_wrapped or site in unreached or site.path != home.path
         if attribute := document.node_at(site, ir.Attribute):
-            if not _is_assigned(document, attribute):
-                yield from _inner(document, attribute.value, attribute.end, is_shared)
-        elif (load := document.node_at(site, ir.Call)) and isinstance(load.func, ir.Attribute) and load.args:
-            receiver, weights = load.func.value, load.args[0]
-            if isinstance(receiver, ir.Attribute) and receiver.name == "module":
+            yield from _inner(document, attribute.value, attribute.end, is_shared)
+        elif (load := document.node_at(site, ir.Call)) and isinstance(load.func, ir.Attribute):
+            receiver = load.func.value
+            weights = next(iter([*load.args, *(x.value for x in load.keywords if x.name == "state_dict")]), None)
+            if weights is None or (isinstance(receiver, ir.Attribute) and receiver.name == "module"):
                 continue
             # Checkpoints that were saved through the wrapper must still load.
             yield from _inner(document, receiver, receiver.end, is_shared) if is_shared else ()
@@ -101,8 +118,3 @@ def _inner(document: Document, wrapper: ir.Expr, end: int, may_be_wrapped: bool)
 def _is_in_double_quotes(document: Document, node: ir.Node) -> bool:
     around = document.nodes_around(document.site(node))
     return any(isinstance(outer, ir.FString) and document.text[outer.end - 1] == '"' for outer in around)
-
-
-def _is_assigned(document: Document, attribute: ir.Attribute) -> bool:
-    statement = document.statement(document.site(attribute)).node
-    return isinstance(statement, ir.Assign) and any(target is attribute for target in statement.targets)

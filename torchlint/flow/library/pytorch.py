@@ -22,6 +22,7 @@ from torchlint.flow.values import (
     Foreign,
     Function,
     GradMode,
+    Instance,
     Object,
     Parameter,
     Partial,
@@ -118,6 +119,8 @@ def _set_grad_enabled(m: Machine, call: Invocation) -> Value:
     verdict = conditions.truth(call.get(0, "mode") or Plain())
     mode = GradMode(verdict or m.unknown(), previous=m.state[GRAD])
     m.write(m.state, GRAD, mode.enabled)
+    if call.is_statement:
+        m.activity.append(Mark.UNKNOWN_CODE)  # a block around this would undo it
     return mode
 
 
@@ -203,7 +206,7 @@ def _data_parallel(m: Machine, call: Invocation) -> Value:
     ids = call.get(1, "device_ids")
     listed = _device_list(call, ids)
     if not call.more_keywords:
-        m.emit(Wrap(call.site, listed, environment.visible_devices(m), is_subclass=call.node is None))
+        m.emit(Wrap(call.site, listed, environment.visible_devices(m), call.node is None, _has_own_module(module)))
     for option in options(module):
         if isinstance(option, Object) and option.net and call.site not in option.net.wraps:
             option.net.wraps += (call.site,)
@@ -211,6 +214,10 @@ def _data_parallel(m: Machine, call: Invocation) -> Value:
     first: list[Value] = [Const(listed.first)] if listed and listed.first and not listed.origin else []
     calls.call_method(m, module, "cuda", Invocation(call.site, first))
     return module
+
+
+def _has_own_module(model: Value) -> bool:
+    return any(isinstance(x, Instance) and "module" in x.attributes for x in options(model))
 
 
 def _recognise(module: Value) -> None:
