@@ -79,7 +79,7 @@ def get(m: Machine, holder: Value, name: str, node: ir.Node | None = None) -> Va
 
 def _get_from_namespace(m: Machine, module: Namespace, name: str) -> Value:
     if value := imports.find(m, module.scope, name) or module.submodules.get(name):
-        return soften(value) if name in m.rebound_names or module.scope.is_blurred else _settled(m, name, value)
+        return soften(value) if name in m.loaded.rebound_names or module.scope.is_blurred else _settled(m, name, value)
     if name == "__dict__":
         return _as_mapping(m, module)
     if lookup.is_library(module.name.partition(".")[0]) and lookup.traits(
@@ -117,7 +117,7 @@ def _get_from_object(m: Machine, holder: Object, name: str, node: ir.Node | None
 
 def _settled(m: Machine, name: str, value: Value) -> Value:
     """An attribute that some code assigns to may have been changed by a call that we did not follow."""
-    return soften(value) if name in m.mutated_attributes and isinstance(value, Const) else value
+    return soften(value) if name in m.loaded.mutated_attributes and isinstance(value, Const) else value
 
 
 def _unknown_part(m: Machine, holder: Object, key: object) -> Value:

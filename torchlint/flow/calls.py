@@ -95,7 +95,7 @@ def _declared(m: Machine, function: Function) -> frozenset[Trait]:
     path, scope = function.closure.path, function.class_scope
     inner = f"{scope.cls.node.name}.{function.node.name}" if scope and scope.cls else function.node.name
     from_root = os.path.splitext(os.path.relpath(path, m.project.root))[0].replace(os.sep, ".")
-    modules = {m.namespaces[path].name, from_root.removeprefix("src.").removesuffix(".__init__")}
+    modules = {m.loaded.namespaces[path].name, from_root.removeprefix("src.").removesuffix(".__init__")}
     return frozenset(trait for module in modules for trait in m.declared(f"{module}.{inner}"))
 
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 from torchlint.flow import calls, expressions, names, statements
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
-from torchlint.flow.machine import GRAD, Definition, Machine
+from torchlint.flow.ledgers import Definition
+from torchlint.flow.machine import GRAD, Machine
 from torchlint.flow.values import (
     Class,
     Const,
@@ -52,15 +53,15 @@ def define_function(m: Machine, node: ir.Function) -> None:
     is_own = m.scope.path == m.run.path
     if _is_accessor(node):
         return
-    if is_own or not m.scope.is_class or not m.namespaces[m.scope.path].scope.is_on_demand:
+    if is_own or not m.scope.is_class or not m.loaded.namespaces[m.scope.path].scope.is_on_demand:
         value = _decorated_function(m, node)
     else:
         value = names.put_off(m, lambda: _decorated_function(m, node))
     names.store(m, node.name, value)
     if not m.is_lazy and m.project.text(m.scope.path).find("seed(", node.start, node.end) >= 0:
-        m.seeding_functions.add(node.name)
+        m.loaded.seeding_functions.add(node.name)
     if is_own:
-        m.definitions.setdefault(node.start, Definition(node, value, m.scope))
+        m.loaded.definitions.setdefault(node.start, Definition(node, value, m.scope))
 
 
 def _is_accessor(node: ir.Function) -> bool:

@@ -11,7 +11,8 @@ from torchlint.flow import attributes, calls, expressions, graphs, imports, inst
 from torchlint.flow.context import Frame, Root
 from torchlint.flow.events import Rng
 from torchlint.flow.invocation import Invocation
-from torchlint.flow.machine import CUDA_START, GRAD, Activation, Definition, Machine
+from torchlint.flow.ledgers import Definition
+from torchlint.flow.machine import CUDA_START, GRAD, Activation, Machine
 from torchlint.flow.record import Run, Runs
 from torchlint.flow.values import Class, Const, External, Function, Generator, Instance, Tensor, Value, options
 from torchlint.knowledge import ecosystem
@@ -32,7 +33,7 @@ def walk_file(path: str, others: Runs) -> Run:
     is_script = shapes.is_script(path, module, others.project.text(path), is_in_package)
     m = Machine(others.project, run, is_lazy=not is_script)
     if is_script:
-        m.search_path.append(folder)
+        m.loaded.search_path.append(folder)
     if not is_script:
         m.budget.tighten()
     imports.load(m, Location(path, folder if name == "__init__.py" else None), "__main__", None)
@@ -54,7 +55,7 @@ class _Roots:
         walked: set[int] = set()
         m.budget.tighten()
         # Walking a function can define more. Callers go first, so that callees get real arguments.
-        while pending := [d for start, d in m.definitions.items() if start not in walked]:
+        while pending := [d for start, d in m.loaded.definitions.items() if start not in walked]:
             for definition in sorted(pending, key=lambda d: d.node.name != "__init__" and d.node.name in called):
                 walked.add(definition.node.start)
                 if (m.run.path, definition.node.start) not in m.run.reached:
@@ -96,9 +97,9 @@ class _Roots:
         m.state = m.initial_state()
         m.state.update({GRAD: grad, CUDA_START: self.cuda_start, **self.seeds})
         m.forwards, m.guards, m.stop = [], (), None
-        m.outcomes.clear()
+        m.remembered.outcomes.clear()
         m.is_program = False
-        m.last_backward = m.last_clock_read = 0
+        m.latest.backward = m.latest.clock_read = 0
 
     def _annotated(self, node: ir.Function) -> dict[str, Value]:
         """The parameters whose annotations say that they are modules or tensors."""

@@ -113,8 +113,6 @@ class Forward(Event):
 class Backward(Event):
     """A backward pass, or something else that needs grad mode on, such as a tensor hook."""
 
-    is_hook: bool = False
-
 
 @dataclass(eq=False)
 class BlindCall(Event):

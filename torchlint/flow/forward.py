@@ -79,7 +79,7 @@ def _run(
 
     flags = tuple(x.value if isinstance(x, Const) and not x.origin else type(x) for x in call.values())
     key = (module, m.grad, modules.is_training(module), bool(device and device.is_gpu), flags, *call.keywords)
-    if summary := m.summaries.get(key):
+    if summary := m.remembered.summaries.get(key):
         if summary.waits:
             gpu.wait(m)
         if summary.leaves_work:
@@ -98,8 +98,8 @@ def _run(
     layer, forward.layer = forward.layer, earlier_layer or forward.layer
     if m.side_effects == side_effects:
         leaves_work = any(work.order > forward.order and not _is_paced(work, m) for work in m.state[QUEUE])
-        m.summaries[key] = Summary(
-            result, layer, m.last_wait > start, leaves_work, forward.output_depends_on_grad, forward.is_opaque
+        m.remembered.summaries[key] = Summary(
+            result, layer, m.latest.wait > start, leaves_work, forward.output_depends_on_grad, forward.is_opaque
         )
     return result
 

@@ -38,7 +38,7 @@ def call(m: Machine, function: Function, invocation: Invocation) -> Value:
     key = memo.call_key(m, function, scope)
     if key is None:
         return _walk(m, function, scope, invocation.site, None)
-    outcomes = m.part_outcomes if m.building else m.outcomes
+    outcomes = m.remembered.part_outcomes if m.building else m.remembered.outcomes
     if known := outcomes.get(key):
         if known.waits:
             gpu.wait(m)
@@ -48,7 +48,7 @@ def call(m: Machine, function: Function, invocation: Invocation) -> Value:
     result = _walk(m, function, scope, invocation.site, None)
     is_quiet = m.count_effects() == effects and m.oldest_written == start
     if is_quiet and memo.is_repeatable(m, result):
-        outcomes[key] = memo.Outcome(result if m.building else modules.clone(result, 0, {}), m.last_wait > start)
+        outcomes[key] = memo.Outcome(result if m.building else modules.clone(result, 0, {}), m.latest.wait > start)
     m.oldest_written = min(outer_oldest, m.oldest_written)
     return result
 

@@ -36,30 +36,30 @@ def start_cuda(m: Machine, site: Site, device: Device | None = None, is_query: b
 
 
 def wait(m: Machine) -> None:
-    m.last_wait = m.tick()
+    m.latest.wait = m.tick()
     for round_ in m.rounds:
         round_.loop.waits = True
     if m.state[QUEUE]:
-        m.last_finished_work = max(m.last_finished_work, m.state[QUEUE][-1].order)
+        m.latest.finished_work = max(m.latest.finished_work, m.state[QUEUE][-1].order)
         m.write(m.state, QUEUE, ())
-    if m.last_clock_read:
-        m.write(m.state, SURE_WAIT, -m.last_wait)  # negative, so that the earliest survives a join
+    if m.latest.clock_read:
+        m.write(m.state, SURE_WAIT, -m.latest.wait)  # negative, so that the earliest survives a join
 
 
 def queue(m: Machine, site: Site, kind: WorkKind, device: Device | None) -> None:
     if not (device and device.is_gpu):
         return
-    m.last_launch = m.tick()
-    if m.timely_writes and text_of(m.state.get((ENVIRON, "CUDA_LAUNCH_BLOCKING"))) == "1":
+    m.latest.launch = m.tick()
+    if m.latest.timely_writes and text_of(m.state.get((ENVIRON, "CUDA_LAUNCH_BLOCKING"))) == "1":
         return
     if kind is not WorkKind.LIGHT:
-        m.last_work = m.time
+        m.latest.work = m.time
     pending: tuple[Work, ...] = m.state[QUEUE]
-    is_part_of_forward = m.forward is not None and m.forward.order > m.last_clock_read
-    if kind is WorkKind.LIGHT and (is_part_of_forward or not m.last_clock_read):
+    is_part_of_forward = m.forward is not None and m.forward.order > m.latest.clock_read
+    if kind is WorkKind.LIGHT and (is_part_of_forward or not m.latest.clock_read):
         return
     latest = pending[-1].order if pending else 0
-    if latest > m.last_clock_read and (
+    if latest > m.latest.clock_read and (
         kind is WorkKind.LIGHT or (m.forward and latest > m.forward.order and pending[-1].rounds == m.rounds)
     ):
         return
@@ -75,11 +75,11 @@ def queue(m: Machine, site: Site, kind: WorkKind, device: Device | None) -> None
 
 def read_clock(m: Machine, site: Site) -> Clock:
     current = m.state.get(CURRENT_DEVICE)
-    read = ClockRead(site, m.state[QUEUE], m.last_wait, -m.state[SURE_WAIT], current and device_of(current))
-    read.last_finished_work = m.last_finished_work
+    read = ClockRead(site, m.state[QUEUE], m.latest.wait, -m.state[SURE_WAIT], as_device(current))
+    read.last_finished_work = m.latest.finished_work
     read.is_captured = m.is_captured
-    read.may_follow_work = bool(read.queue or m.root or m.last_launch > m.last_wait)
-    m.last_clock_read = m.emit(read).order
+    read.may_follow_work = bool(read.queue or m.root or m.latest.launch > m.latest.wait)
+    m.latest.clock_read = m.emit(read).order
     m.side_effects += 1
     return Clock(read)
 
@@ -121,11 +121,7 @@ def device_of(value: Value) -> Device | None:
         return value.device
     if isinstance(value, Object):
         return as_device(value.attributes.get(DEVICE))
-    return as_device(value) if isinstance(value, Device) or _is_choice_of_devices(value) else None
-
-
-def _is_choice_of_devices(value: Value) -> bool:
-    return isinstance(value, OneOf) and isinstance(value.options[0], Device)
+    return None
 
 
 def common_device(values: list[Value]) -> Device | None:

@@ -49,7 +49,7 @@ def differentiate(m: Machine, site: Site, outputs: Value) -> None:
     for forward in graph:
         forward.top.is_differentiated = True
     m.activity.append(Mark.BACKWARD)
-    m.last_backward = m.emit(Backward(site)).order
+    m.latest.backward = m.emit(Backward(site)).order
     m.side_effects += 1
     gpu.start_cuda(m, site, is_query=True)  # the engine looks for devices, even for tensors on the CPU
     gpu.queue(m, site, WorkKind.BACKWARD, gpu.common_device([outputs]))

@@ -64,7 +64,9 @@ def import_chain(m: Machine, dotted: str, members: Sequence[str], site: Site) ->
 def _find_base(m: Machine, parts: Sequence[str], members: Sequence[str]) -> str | None:
     """Of several modules of one name, the first that has what is taken from it."""
     resolver, fallback = m.project.resolver, None
-    for base, location in resolver.find_bases(parts, members, m.frame.path, m.search_path, lookup.is_library(parts[0])):
+    for base, location in resolver.find_bases(
+        parts, members, m.frame.path, m.loaded.search_path, lookup.is_library(parts[0])
+    ):
         text = m.project.text(location.file) if location.file and members else ""
         if not members or members[0] in text or members[0] == "*" or "import *" in text:
             return base
@@ -130,11 +132,11 @@ def load(m: Machine, location: Location, name: str, site: Site | None) -> Namesp
     """`site` is the import; the entry file has none."""
     path = location.file or location.folder
     assert path
-    if path in m.namespaces:
-        return m.namespaces[path]
+    if path in m.loaded.namespaces:
+        return m.loaded.namespaces[path]
     scope = Scope(m.time, path, None)
     scope.update({"__name__": Const(name), "__file__": Const(path)})
-    namespace = m.namespaces[path] = Namespace(scope, name, location.folder)
+    namespace = m.loaded.namespaces[path] = Namespace(scope, name, location.folder)
     scope.is_on_demand = location.file is not None and (m.is_lazy or not m.budget.may_import_whole())
     if location.file and (site is None or not m.is_lazy) and (module := _open(m, path)):
         outer = m.scope, m.frame, m.activation, m.guards
@@ -169,22 +171,22 @@ def _open(m: Machine, path: str) -> ir.Module | None:
     module = m.project.sources.module(path)
     if module and path not in m.run.files:
         m.run.files.add(path)
-        m.mutated_attributes.update(module.mutated_attributes)
-        m.rebound_names.update(module.rebound_names)
+        m.loaded.mutated_attributes.update(module.mutated_attributes)
+        m.loaded.rebound_names.update(module.rebound_names)
     return module
 
 
 def find(m: Machine, scope: Scope, name: str) -> Value | None:
     """A module's global, which is computed now if that was put off."""
-    if name in scope or not (scope.is_on_demand or scope.star_modules) or (scope.path, name) in m.demanded:
+    if name in scope or not (scope.is_on_demand or scope.star_modules) or (scope.path, name) in m.loaded.demanded:
         return scope.get(name)
-    m.demanded.add((scope.path, name))
+    m.loaded.demanded.add((scope.path, name))
     text = m.project.text(scope.path)
     if scope.is_on_demand and (name in text or "import *" in text) and _open(m, scope.path):
         bindings = m.project.bindings(scope.path)
         wanted = name if name in bindings else "*"
-        if wanted == name or (wanted in bindings and (scope.path, wanted) not in m.demanded):
-            m.demanded.add((scope.path, wanted))
+        if wanted == name or (wanted in bindings and (scope.path, wanted) not in m.loaded.demanded):
+            m.loaded.demanded.add((scope.path, wanted))
             names.run_apart(m, scope, lambda: statements.execute(m, bindings[wanted]))
     for source in reversed(scope.star_modules) if name not in scope else ():
         if found := find(m, source, name):

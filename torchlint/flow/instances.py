@@ -41,17 +41,17 @@ def construct(m: Machine, cls: Class, call: Invocation) -> Instance:
         return instance
     # A deep network repeats a few kinds of block, and one of each tells all that we need.
     key = (cls, *map(memo.kind_of, call.args), *((name, memo.kind_of(value)) for name, value in call.keywords.items()))
-    if m.building and key in m.built_parts:
-        return m.built_parts[key]
+    if m.building and key in m.remembered.built_parts:
+        return m.remembered.built_parts[key]
     instance.net = Net(has_weights=False)
     m.building.append(instance)
     _initialise(m, instance, call)
     m.building.pop()
     if m.building:
-        m.built_parts[key] = instance
+        m.remembered.built_parts[key] = instance
     else:
-        m.built_parts.clear()
-        m.part_outcomes.clear()
+        m.remembered.built_parts.clear()
+        m.remembered.part_outcomes.clear()
     return instance
 
 

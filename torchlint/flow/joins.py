@@ -84,8 +84,10 @@ def _merge(a: Value, b: Value) -> Value | None:
     if isinstance(a, Const):
         is_same = isinstance(b, Const) and a.value == b.value and type(a.value) is type(b.value)
         return (a if a.origin else b) if is_same else None
-    if isinstance(a, Tensor) or isinstance(b, Tensor):
-        return _merge_tensors(a, b) if isinstance(a, Tensor) else _merge_tensors(b, a)  # type: ignore[arg-type]
+    if isinstance(a, Tensor):
+        return _merge_tensors(a, b)
+    if isinstance(b, Tensor):
+        return _merge_tensors(b, a)
     if type(a) is not type(b):
         return None
     match a, b:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from torchlint.findings import Site
 from torchlint.flow import attributes, calls, containers, functions, tensors
@@ -49,7 +50,7 @@ def iterate(m: Machine, loop: Loop, source: Value, visit: Visit) -> None:
         if source.origin:
             m.guards += (Guard(source, True, True, origin=source.origin),)
         for position, item in enumerate(list(source.items)):
-            walk_round(m, Round(loop, position), lambda: visit(item))  # noqa: B023
+            walk_round(m, Round(loop, position), partial(visit, item))
         m.guards = guards
     else:
         loop.may_block = any(isinstance(option, Object) for option in options(source))
@@ -74,14 +75,14 @@ def repeat(m: Machine, loop: Loop, body: Callable[[], None]) -> None:
     """Walk a body, and once more if a clock reading or a graph may be carried into the next round."""
     start, first_forward = m.tick(), len(m.forwards)
     walk_round(m, Round(loop), body)
-    may_carry_graph = m.last_backward > start and any(
+    may_carry_graph = m.latest.backward > start and any(
         forward.layer and not forward.top.may_be_needed for forward in m.forwards[first_forward:]
     )
-    if not m.is_repeating and (may_carry_graph or (m.last_clock_read > start and loop.queues_work)):
+    if not m.is_repeating and (may_carry_graph or (m.latest.clock_read > start and loop.queues_work)):
         m.is_repeating = True
         walk_round(m, Round(loop), body)
         m.is_repeating = False
-    is_long = loop.may_block or m.last_backward > start
+    is_long = loop.may_block or m.latest.backward > start
     if is_long and loop.waits and loop.queues_work and not m.forward and not _is_in_module(m):
         m.write(m.state, PACED_LOOP, start)
 

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from torchlint.findings import Site
 from torchlint.flow.budget import Budget
 from torchlint.flow.context import Frame, Guard, Root, Round
-from torchlint.flow.events import Activity, Event, Forward, Rng, SeedMeans, Work
+from torchlint.flow.events import Activity, Event, Forward, Rng, Work
 from torchlint.flow.joins import join
+from torchlint.flow.ledgers import Latest, Loaded, Remembered
 from torchlint.flow.values import (
     NO_GRAPH,
     NONE,
@@ -21,8 +22,6 @@ from torchlint.flow.values import (
     Class,
     Const,
     Graph,
-    Instance,
-    Namespace,
     Object,
     Origin,
     Scope,
@@ -36,8 +35,6 @@ from torchlint.program.project import Project
 from torchlint.syntax import ir
 
 if TYPE_CHECKING:
-    from torchlint.flow.forward import Summary
-    from torchlint.flow.memo import Outcome
     from torchlint.flow.record import Run
 
 E = TypeVar("E", bound=Event)
@@ -89,14 +86,6 @@ class Activation:
     method_of: tuple[Class, Value] | None = None
 
 
-class Definition(NamedTuple):
-    """A function of the entry file, as its decorators left it."""
-
-    node: ir.Function
-    value: Value
-    scope: Scope
-
-
 class Machine:
     def __init__(self, project: Project, run: Run, is_lazy: bool) -> None:
         self.project = project
@@ -125,46 +114,28 @@ class Machine:
         self._trail: list[tuple[Store, object, Any]] = []
         self._branch_start = 0
 
-        self.namespaces: dict[str, Namespace] = {}
-        self.demanded: set[tuple[str, str]] = set()
-        self.search_path: list[str] = []
-        self.mutated_attributes: set[str] = set()
-        self.rebound_names: set[str] = set()
-        self.definitions: dict[int, Definition] = {}
-        self.seeding_functions: set[str] = set()
-        self.seed_means: dict[object, dict[int, SeedMeans]] = {}
-        self.walking: dict[tuple[int, int], ir.Function] = {}
-        self.outcomes: dict[object, Outcome] = {}
-        self.part_outcomes: dict[object, Outcome] = {}
-        """The same for calls made while a model is built, which hold only for that model."""
-        self.oldest_written = 0
-        """When the oldest store was made that the innermost remembered call has changed."""
-        self._events = 0
+        self.loaded = Loaded()
+        self.remembered = Remembered()
+        self.latest = Latest()
 
-        self.forward: Forward | None = None
-        self.forwards: list[Forward] = []
-        self.summaries: dict[object, Summary] = {}
-        self.modules_running: list[Object] = []
-        self.building: list[Object] = []
-        self.built_parts: dict[object, Instance] = {}
-        self.side_effects = 0
-        """Counts what a summary of a forward pass could not replay."""
-        self.forward_count = 0
-        self.activity: list[Activity] = []
+        self.walking: dict[tuple[int, int], ir.Function] = {}
         self.scopes: list[tuple[Frame, Scope]] = []
         """The scopes of the functions that are running."""
-        self.last_launch = 0
-        self.last_work = 0
-        """Unlike `last_launch`, this leaves out light and unknown work."""
+        self.oldest_written = 0
+        """When the oldest store was made that the innermost remembered call has changed."""
+        self.side_effects = 0
+        """Counts what a summary of a forward pass could not replay."""
+        self._events = 0
+
+        self.building: list[Object] = []
+        self.modules_running: list[Object] = []
+        self.forward: Forward | None = None
+        self.forwards: list[Forward] = []
+        self.forward_count = 0
+        self.activity: list[Activity] = []
         self.has_hooks = False
         self.has_lost_sight = False
         """Whether a tensor went to code that we cannot see, which may have run a backward pass."""
-        self.timely_writes: dict[str, dict[Site, object]] = {}
-        """For each variable, where it was set before CUDA started, and to which constant."""
-        self.last_backward = 0
-        self.last_clock_read = 0
-        self.last_wait = 0
-        self.last_finished_work = 0
 
     def initial_state(self) -> Store:
         state = Store(0)
@@ -247,7 +218,7 @@ class Machine:
             start = self.time
             result = arm.run() or NONE
             paths.append(
-                _Path(arm.guard, result, self._take_back(mark), self.stop, self.guards, self.last_work > start)
+                _Path(arm.guard, result, self._take_back(mark), self.stop, self.guards, self.latest.work > start)
             )
             self.stop = None
         self._branch_start, self.guards = outer_start, outer_guards

@@ -145,7 +145,7 @@ def may_be_frozen(module: Object) -> bool:
 def freeze(m: Machine, module: Object, trainable: Value) -> None:
     stays_trainable = isinstance(trainable, Const) and trainable.value and not trainable.origin
     _set_everywhere(m, module, FROZEN, FALSE if stays_trainable else TRUE)
-    m.summaries.clear()
+    m.remembered.summaries.clear()
 
 
 def set_trainable(m: Machine, weight: Parameter, trainable: Value) -> None:
@@ -257,7 +257,7 @@ def _load(m: Machine, module: Object, call: Invocation) -> None:
         draw = part.net.initialisation if isinstance(part, Object) and part.net else None
         if (
             draw
-            and m.last_backward < draw.order
+            and m.latest.backward < draw.order
             and all(guard.is_default or guard in draw.guards for guard in m.guards)
         ):
             draw.is_overwritten = True

@@ -31,7 +31,7 @@ def load(m: Machine, name: str) -> Value:
         scope = scope.parent
     value: Value = scope[name]
     if type(value) is Const:
-        may_have_changed = scope.is_blurred or (name in m.rebound_names and scope is not m.scope)
+        may_have_changed = scope.is_blurred or (name in m.loaded.rebound_names and scope is not m.scope)
         return soften(value) if may_have_changed else value
     return force(m, value) if type(value) is Lazy else value
 

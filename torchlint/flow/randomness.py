@@ -82,7 +82,7 @@ def _means_to_seed(m: Machine) -> dict[int, SeedMeans]:
     scopes = dict(m.scopes)
     for frame in (frame for frame in m.frame.chain() if frame.path == m.run.path):
         means = found[frame.depth] = SeedMeans()
-        local = scopes.get(frame, m.namespaces[m.run.path].scope)
+        local = scopes.get(frame, m.loaded.namespaces[m.run.path].scope)
         for name, value in {**(local.parent or {}), **local}.items():
             for spelled, item in _with_members(name, value):
                 if item.origin and (item.origin.option or "").lower().endswith("seed"):
@@ -102,7 +102,7 @@ def _with_members(name: str, value: Value) -> Iterator[tuple[str, Value]]:
 def _seeded_by(m: Machine, function: Function) -> tuple[Rng, ...]:
     """The generators that a function seeds, if it takes just the seed and does nothing but call libraries."""
     node = function.node
-    if node.name not in m.seeding_functions or len(node.parameters) != 1 or node.decorators:
+    if node.name not in m.loaded.seeding_functions or len(node.parameters) != 1 or node.decorators:
         return ()
     text = m.project.text(function.closure.path)[node.start : node.end]
     callees = (call.func for call in walk(node) if isinstance(call, ir.Call))
@@ -123,9 +123,9 @@ def draw(m: Machine, site: Site, generator: Rng, purpose: str) -> Draw | None:
         return None
     event = m.emit(Draw(site, generator, purpose))
     place = tuple(step for step in event.steps() if step[1].path == m.run.path)
-    if place not in m.seed_means:
-        m.seed_means[place] = _means_to_seed(m)
-    event.means = m.seed_means[place]
+    if place not in m.remembered.seed_means:
+        m.remembered.seed_means[place] = _means_to_seed(m)
+    event.means = m.remembered.seed_means[place]
     if net:
         net.initialisation, event.is_initialisation = event, True
     return event

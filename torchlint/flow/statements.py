@@ -24,7 +24,7 @@ from torchlint.flow import (
 from torchlint.flow.context import Guard, Loop
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Arm, Machine, Stop
-from torchlint.flow.values import NONE, Clock, Const, External, Plain, Seq, Value
+from torchlint.flow.values import NONE, Clock, Const, External, Plain, Seq, Value, graph_of
 from torchlint.syntax import ir
 
 
@@ -214,7 +214,7 @@ def _match(m: Machine, node: ir.Match) -> None:
 
     def enter(case: ir.Case) -> None:
         for name in case.captures:
-            names.store(m, name, tensors.anything_from(m, subject))
+            names.store(m, name, m.unknown(graph_of(subject)))
         if case.guard:
             conditions.observe(m, case.guard)
         execute(m, case.body)

@@ -20,6 +20,7 @@ from torchlint.flow.values import (
     Object,
     Parameter,
     Plain,
+    Seq,
     Tensor,
     Value,
     graph_of,
@@ -36,10 +37,6 @@ def as_tensor(value: Value) -> Tensor:
     tensor = Tensor(graph_of(value), gpu.common_device([value]))
     tensor.base = value
     return tensor
-
-
-def anything_from(m: Machine, value: Value) -> Value:
-    return m.unknown(graph_of(value))
 
 
 def view(source: Value) -> Tensor:
@@ -185,10 +182,10 @@ def call_method(m: Machine, tensor: Tensor, name: str, call: Invocation) -> Valu
             graphs.lose(m, tensor.graph)
             m.activity.append(Mark.BACKWARD)
             m.side_effects += 1
-            m.emit(Backward(call.site, is_hook=True))
+            m.emit(Backward(call.site))
             return Plain()
         case "items" if not call.args:  # it is a dictionary of tensors
-            return dispatch.pairs_of(m, view(tensor))
+            return Seq([Seq([Plain(), view(tensor)])], is_exact=False)
         case "keys":
             return Plain()
         case "append" | "extend" | "update":

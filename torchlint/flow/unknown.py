@@ -89,7 +89,7 @@ def call_method(m: Machine, receiver: Object, name: str, call: Invocation) -> Va
                 graphs.read(m, *call.values(), only_shows=True)
             return m.unknown(graph_of(receiver, *call.values()))
     m.run.note_unresolved(name, m)
-    if name == "step" and m.last_backward:
+    if name == "step" and m.latest.backward:
         m.emit(Step(call.site))
     if m.forward and receiver.net:
         device = join_devices(gpu.device_of(receiver), gpu.common_device(call.values()))
@@ -135,7 +135,7 @@ def call_anything(
     graphs.mark_read(result.graph)
     m.has_lost_sight |= bool(m.rounds and values)
     gpu.wait(m)
-    m.last_launch = m.tick()
+    m.latest.launch = m.tick()
     if m.forward:
         m.forward.is_opaque = True
     elif not is_harmless or result.graph:
@@ -145,7 +145,7 @@ def call_anything(
     may_set_up = is_there_for_effect and not m.rounds and not m.forward
     if (
         may_set_up
-        or name.rpartition(".")[2] in m.seeding_functions
+        or name.rpartition(".")[2] in m.loaded.seeding_functions
         or (not is_harmless and _mentions_seeding(name, call))
     ):
         randomness.may_seed(m, call.site)

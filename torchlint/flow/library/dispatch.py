@@ -111,10 +111,6 @@ def call_object(m: Machine, callee: Foreign, invocation: Invocation) -> Value:
     return unknown.call_anything(m, callee.kind, invocation, is_imported=False, is_function=False)
 
 
-def pairs_of(m: Machine, value: Value) -> Seq:
-    return Seq([Seq([Plain(), value])], is_exact=False)
-
-
 def _apply_effects(m: Machine, name: str, traits: frozenset[Trait], call: Invocation, result: Value) -> None:
     if Trait.STARTS_CUDA in traits:
         gpu.start_cuda(m, call.site, is_query=Trait.RETURNS_PLAIN in traits)
@@ -215,7 +211,7 @@ def _new_tensor(m: Machine, name: str, traits: frozenset[Trait], call: Invocatio
     result.wants_grad = "requires_grad" in call.keywords
     result.is_detached = not result.wants_grad
     if device.is_gpu:
-        m.last_launch = m.tick()
+        m.latest.launch = m.tick()
     return result
 
 

@@ -22,7 +22,7 @@ def write(m: Machine, site: Site, key: Value, value: Value) -> None:
     before = m.state.setdefault(slot, Plain())
     start = m.state.get(CUDA_START)
     is_same = before is value or (text_of(before) is not None and text_of(before) == text_of(value))
-    in_time = m.timely_writes.setdefault(variable, {})
+    in_time = m.latest.timely_writes.setdefault(variable, {})
     fixed = value.value if isinstance(value, Const) and not value.origin else None
     repeats = is_same or (site in in_time and in_time[site] == fixed)
     m.emit(EnvWrite(site, variable, start, repeats, _count_devices(value)))
@@ -61,7 +61,7 @@ def visible_devices(m: Machine) -> DeviceList | None:
     value = read(m, VISIBLE_DEVICES)
     if value is None or (count := _count_devices(value)) is None:
         return None
-    return DeviceList(count, [*m.timely_writes[VISIBLE_DEVICES]][-1], value.origin)
+    return DeviceList(count, [*m.latest.timely_writes[VISIBLE_DEVICES]][-1], value.origin)
 
 
 def _count_devices(value: Value) -> int | None:
@@ -97,6 +97,6 @@ def _extend_search_path(m: Machine, call: Invocation) -> Value:
         # A relative path counts from where the script is started: its own folder, or the project's.
         for start in (os.path.dirname(m.run.path), m.project.root):
             found = os.path.normpath(os.path.join(start, folder))
-            if found not in m.search_path:
-                m.search_path.insert(0 if len(call.args) == 2 else len(m.search_path), found)
+            if found not in m.loaded.search_path:
+                m.loaded.search_path.insert(0 if len(call.args) == 2 else len(m.loaded.search_path), found)
     return NONE

@@ -276,7 +276,7 @@ def _locals(m: Machine, call: Invocation) -> Value:
 
 @handles("builtins.globals")
 def _globals(m: Machine, call: Invocation) -> Value:
-    return attributes.get(m, m.namespaces[m.scope.path], "__dict__")
+    return attributes.get(m, m.loaded.namespaces[m.scope.path], "__dict__")
 
 
 @handles("builtins.{eval,exec}")

@@ -184,7 +184,7 @@ def _step(m: Machine, call: Invocation) -> Value:
     if isinstance(closure, (Function, Partial)):
         result = calls.call_with(m, closure, call)
         gpu.wait(m)  # L-BFGS reads the loss
-    if m.last_backward or m.has_lost_sight:
+    if m.latest.backward or m.has_lost_sight:
         m.emit(Step(call.site, _holds_only_inputs(call.args[0])))
     return result
 
