@@ -101,7 +101,8 @@ def _declared(m: Machine, function: Function) -> frozenset[Trait]:
 
 def _apply_autograd_function(m: Machine, invocation: Invocation) -> Value:
     result = tensors.combine(m, invocation.site, invocation.values())
-    gpu.wait(m)  # it may run any extension's code
+    gpu.wait(m)  # it may run any extension's code, and so may its backward pass
+    m.has_own_backward = True
     return result
 
 

@@ -53,6 +53,8 @@ def differentiate(m: Machine, site: Site, outputs: Value) -> None:
     m.side_effects += 1
     gpu.start_cuda(m, site, is_query=True)  # the engine looks for devices, even for tensors on the CPU
     gpu.queue(m, site, WorkKind.BACKWARD, gpu.common_device([outputs]))
+    if m.has_own_backward:
+        gpu.wait(m)
 
 
 def _is_in_reach(m: Machine, rounds: tuple[object, ...]) -> bool:

@@ -134,6 +134,7 @@ class Machine:
         self.forward_count = 0
         self.activity: list[Activity] = []
         self.has_hooks = False
+        self.has_own_backward = False
         self.has_lost_sight = False
         """Whether a tensor went to code that we cannot see, which may have run a backward pass."""
 
