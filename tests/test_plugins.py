@@ -139,3 +139,22 @@ def test_wrong_declaration(project, entry, cause):
     output = project.run()
     assert (output.status, output.err.startswith("error: torchlint.toml: functions: ")) == (2, True)
     assert cause in output.err
+
+
+def test_declared_method_of_a_third_partys_object(project):
+    program = "import os\nfrom acme import Timer\ntimer = Timer()\ntimer.stop()\nos.environ['CUDA_DEVICE_ORDER'] = ''\n"
+    project.write({"main.py": program})
+    assert project.places() == []
+    project.write({"torchlint.toml": '[functions]\n"acme.Timer.stop" = ["starts-cuda"]'})
+    assert project.places() == ["main.py:5 TL302"]
+
+
+def test_own_decorator_declared_harmless_leaves_its_function_in_sight(project):
+    program = (
+        "import own, torch\n@own.serving\ndef run(model):\n    for x in torch.load('x'):\n        print(model(x))\n"
+    )
+    project.write(
+        {"main.py": f"{program}run(torch.nn.Linear(2, 2))\n", "own.py": "def serving(f):\n    return wrap(f)\n"}
+    )
+    project.write({"torchlint.toml": '[functions]\n"own.serving" = ["is-harmless"]'})
+    assert project.places() == ["main.py:5 TL101"]

@@ -62,7 +62,7 @@ def unsynchronized_timing(run: Run) -> Iterator[Finding]:
         yield Finding(
             fault.site,
             "the clock stops while the GPU may still be working, so the measured time is too short",
-            help="call `torch.cuda.synchronize()` before reading the clock",
+            help="call `torch.cuda.synchronize()` before the clock stops",
             related=related,
             fix=synchronize(run, fault),
         )

@@ -52,7 +52,6 @@ def make_plan(paths: Iterable[str], resolver: Resolver, *, unsaved: Collection[s
 
 class _Planner:
     def __init__(self, resolver: Resolver) -> None:
-        self._resolver = resolver
         self._settings = cache(resolver.settings)
         self._project_root = cache(resolver.project_root)
         self._listing = cache(self._list)

@@ -57,7 +57,7 @@ def call(m: Machine, callee: Value, invocation: Invocation, name: str = "") -> V
     """`name` is what the callee is called at this place, if it is a plain name."""
     match callee:
         case Function():
-            if m.project.declared and (declared := _declared(m, callee)):
+            if m.project.declared and (declared := declared_traits(m, callee)):
                 return dispatch.call_declared(m, callee.node.name, declared, invocation)
             return functions.call(m, callee, invocation)
         case External():
@@ -90,7 +90,7 @@ def call(m: Machine, callee: Value, invocation: Invocation, name: str = "") -> V
     return unknown.call_value(m, callee, invocation, name)
 
 
-def _declared(m: Machine, function: Function) -> frozenset[Trait]:
+def declared_traits(m: Machine, function: Function) -> frozenset[Trait]:
     """A function of the project goes by its module's name as imported, or by its path from the root."""
     path, scope = function.closure.path, function.class_scope
     inner = f"{scope.cls.node.name}.{function.node.name}" if scope and scope.cls else function.node.name
@@ -180,6 +180,10 @@ def _call_inherited(m: Machine, instance: Instance, name: str, invocation: Invoc
 
 
 def _call_on_object(m: Machine, receiver: Object, name: str, invocation: Invocation) -> Value:
+    if m.project.declared:
+        qualified = f"{receiver.kind if isinstance(receiver, Foreign) else getattr(receiver, 'made_by', '')}.{name}"
+        if declared := m.declared(qualified):
+            return dispatch.call_declared(m, qualified, declared, invocation)
     stored = receiver.attributes.get(name)
     if stored is not None and not (isinstance(stored, Unknown) and stored.holder and not stored.net):
         return call(m, stored, invocation, name)

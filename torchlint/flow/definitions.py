@@ -84,6 +84,8 @@ def decorate(m: Machine, decorator: Value, target: Value, call: Invocation) -> V
         return decorator.apply(target)
     if isinstance(target, OneOf):
         return join([decorate(m, decorator, option, replace(call, args=[option])) for option in target.options])
+    if isinstance(decorator, Function) and m.project.declared and calls.declared_traits(m, decorator) & _TRANSPARENT:
+        return target
     body = decorator.cls.find("__call__") if isinstance(decorator, Instance) else decorator
     if isinstance(body, (Class, Partial, Lazy)) or (isinstance(body, Function) and not body.is_disguised):
         result = calls.call(m, decorator, call)

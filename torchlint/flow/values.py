@@ -204,6 +204,8 @@ class Unknown(Object):
     """The object that it was read from."""
     is_from_library = False
     """Whether a call that the tables know to be harmless returned it."""
+    made_by = ""
+    """The library name whose call returned it: its class, perhaps."""
     is_unpickled = False
     initialisation: Draw | None = None
     """The draw that made it, should it turn out to be a new model that is trained."""

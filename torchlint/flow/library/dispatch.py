@@ -26,6 +26,7 @@ from torchlint.flow.values import (
     Plain,
     Seq,
     Tensor,
+    Unknown,
     Value,
     graph_of,
     options,
@@ -50,8 +51,14 @@ def _handlers() -> dict[str, Handler]:
 
 
 def call(m: Machine, name: str, call: Invocation) -> Value:
-    if m.project.declared and (declared := m.declared(name)):
-        return call_declared(m, name, declared, call)
+    declared = m.declared(name) if m.project.declared else None
+    result = call_declared(m, name, declared, call) if declared else _call_undeclared(m, name, call)
+    if m.project.declared and isinstance(result, Unknown) and result not in call.values():
+        result.made_by = name
+    return result
+
+
+def _call_undeclared(m: Machine, name: str, call: Invocation) -> Value:
     handler = _handlers().get(name)
     if handler and (result := handler(m, call)):
         return result
