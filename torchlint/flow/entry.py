@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections import Counter
 
 from torchlint.findings import Site
 from torchlint.flow import attributes, calls, expressions, graphs, imports, instances, loops, modules
@@ -20,7 +19,7 @@ from torchlint.program import shapes
 from torchlint.program.resolver import Location
 from torchlint.syntax import ir
 
-_CALLED_NAME = re.compile(r"(?<!def )\b(\w+)\(")
+_CALLED_NAME_BACKWARDS = re.compile(r"\((\w+)\b(?! fed)")  # a pattern that starts with a literal is far quicker
 
 
 def walk_file(path: str, others: Runs) -> Run:
@@ -51,7 +50,7 @@ class _Roots:
 
     def walk_all(self) -> None:
         m = self.m
-        called = Counter(_CALLED_NAME.findall(m.project.text(m.run.path)))
+        called = {name[::-1] for name in _CALLED_NAME_BACKWARDS.findall(m.project.text(m.run.path)[::-1])}
         walked: set[int] = set()
         m.budget.tighten()
         # Walking a function can define more. Callers go first, so that callees get real arguments.

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import gc
+import importlib
 import inspect
 import os
 import sys
@@ -35,6 +37,9 @@ CODE_ACTIONS = types.CodeActionOptions([types.CodeActionKind.QuickFix, FIX_ALL],
 def serve() -> None:
     """Talk to an editor on standard input and output until it leaves."""
     server = Server()
+    # The libraries live to the end. Searching them for garbage would hold up the edit after each collection.
+    importlib.import_module("torchlint.syntax.parse")
+    gc.freeze()
     try:
         server.lsp.start_io(*_take_standard_streams())
     finally:
