@@ -149,11 +149,11 @@ def test_only_what_an_edit_touches_is_redone(project, monkeypatch):
     monkeypatch.setattr(analysis, "walk_file", walk)
     monkeypatch.setattr(store, "lower", lower)
     edit("main.py", SPREAD["main.py"] + "pass\n")
-    edit("devices.py", "pass\n")
+    edit("devices.py", "import torch\n")
     assert not workspace.rescan([])
     edit("apart.py", EVALUATION)
     assert [os.path.basename(call.args[0]) for call in walk.call_args_list] == ["main.py", "devices.py", "main.py"]
-    assert [call.args[0] for call in lower.call_args_list] == [SPREAD["main.py"] + "pass\n", "pass\n"]
+    assert [call.args[0] for call in lower.call_args_list] == [SPREAD["main.py"] + "pass\n", "import torch\n"]
 
 
 def test_a_new_caller_changes_the_verdict_on_a_function(project):
@@ -239,3 +239,13 @@ def test_whatever_a_walk_loads_counts_it_as_an_importer(folder):
 def test_importers(folder, text, imports):
     project = analysis_of(folder, {"lib/utils.py": "", "lib/main.py": text}).project
     assert (str(folder.root / "lib/main.py") in project.importers(str(folder.root / "lib/utils.py"))) == imports
+
+
+def test_files_are_walked_from_when_they_first_reach_pytorch(project, monkeypatch):
+    walk = mock.Mock(wraps=analysis.walk_file)
+    monkeypatch.setattr(analysis, "walk_file", walk)
+    _, edit = warm(project, {"devices.py": "", "main.py": "import devices\ndevices.choose()\n"})
+    assert not walk.called
+    late = "def choose():\n    import os\n    os.environ['CUDA_VISIBLE_DEVICES'] = '1'\n"
+    edit("devices.py", SPREAD["devices.py"] + late)
+    assert sorted(os.path.basename(call.args[0]) for call in walk.call_args_list) == ["devices.py", "main.py"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from torchlint.errors import describe
 from torchlint.findings import Finding, Site
 from torchlint.flow.entry import walk_file
 from torchlint.flow.record import Run
+from torchlint.knowledge.ecosystem import SIGN_OF_PYTORCH
 from torchlint.program.project import Project, Question
 from torchlint.rule import Rule
 
@@ -41,9 +42,7 @@ class Analysis:
     def entries(self, targets: Collection[str]) -> list[str]:
         """The files whose runs can have findings in the targets."""
         self._drop_outdated()
-        entries = sorted(self.project.importers_of_any(targets))
-        self.project.sources.preload(entries)
-        return entries
+        return self._worth_walking(self.project.importers_of_any(targets))
 
     def check(
         self,
@@ -82,10 +81,15 @@ class Analysis:
 
     def through(self, path: str) -> list[Run]:
         if path not in self._through:
-            entries = sorted(self.project.importers(path))
-            self.project.sources.preload(entries)
+            entries = self._worth_walking(self.project.importers(path))
             self._through[path] = [run for run in map(self.run, entries) if path in run.files]
         return self._through[path]
+
+    def _worth_walking(self, paths: Set[str]) -> list[str]:
+        """A file cannot be at fault if neither it nor anything that it imports has to do with PyTorch."""
+        entries = sorted(paths if self.project.is_lone else paths & self.project.reaching(SIGN_OF_PYTORCH))
+        self.project.sources.preload(entries)
+        return entries
 
     def _drop_outdated(self) -> None:
         if outdated := self.project.refresh():

@@ -72,7 +72,7 @@ def _analyse(
         entries = analysis.entries(modules)
         report = partial(progress, "Analysing") if progress else None
         # Workers cannot hand their walks back, nor parse what the entries only import.
-        is_whole_project = 2 * len(entries) > len(job.files) and not job.lone
+        is_whole_project = 2 * max(len(entries), len(modules)) > len(job.files) and not job.lone
         if is_used_once and is_whole_project and len(entries) >= ENTRIES_WORTH_WORKERS:
             from torchlint.engine.shares import check_in_shares
 

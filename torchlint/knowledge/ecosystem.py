@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from torchlint.knowledge.traits import Table
 from torchlint.knowledge.traits import Trait as T
 
@@ -53,6 +55,12 @@ HOOKS: dict[str, dict[str, bool]] = {
     "transformers.Trainer": {"compute_loss": True, "training_step": True},
 }
 """The methods that a framework calls on its subclasses, in order, and whether grad is on in each."""
+
+SIGN_OF_PYTORCH = re.compile(
+    r"torch|cuda\b|CUDA_|\.eval\(\)"
+    r"|(?:import|from) (?:lightning|transformers|diffusers|accelerate|timm|peft|trl|stable_baselines3)\b"
+)
+"""Something that the text of any program which uses PyTorch has, in some file."""
 
 START_CUDA_ON_IMPORT = frozenset({"bitsandbytes"})
 

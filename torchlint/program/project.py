@@ -36,6 +36,7 @@ class Project:
         """
         self.declared = declared or {}
         self.root = root
+        self.is_lone = lone
         self.files = sorted(set(files))
         self.sources = _WatchedSources(sources)
         self.resolver = Resolver(root, self.files, probes_disk=lone)
@@ -43,6 +44,8 @@ class Project:
         self._importers: dict[str, frozenset[str]] = {}
         self._bindings: dict[str, Bindings] = {}
         self._mentions: dict[str, list[str]] = {}
+        self._matching: dict[re.Pattern[str], set[str]] = {}
+        self._reaching: dict[re.Pattern[str], set[str]] = {}
 
     @contextmanager
     def watching(self) -> Iterator[set[Question]]:
@@ -65,6 +68,11 @@ class Project:
             if self._index and self._index.put(member, self.text(member)):
                 outdated.update(("importers", path) for path in self._importers)
                 self._importers.clear()
+                self._reaching.clear()
+            for pattern, matching in self._matching.items():
+                if bool(pattern.search(self.text(member))) != (member in matching):
+                    matching ^= {member}
+                    self._reaching.clear()
         if members and len(self._mentions) > MOST_NAMES_KEPT:
             outdated.update(("mentioning", name) for name in self._mentions)
             self._mentions.clear()
@@ -99,6 +107,15 @@ class Project:
             found |= fresh
             pending.extend(fresh)
         return found
+
+    def reaching(self, pattern: re.Pattern[str]) -> set[str]:
+        """The files that have a match in their text, or may import one that has."""
+        if pattern not in self._reaching:
+            with self.watching():
+                if pattern not in self._matching:
+                    self._matching[pattern] = {path for path in self.files if pattern.search(self.text(path))}
+                self._reaching[pattern] = self.importers_of_any(self._matching[pattern])
+        return self._reaching[pattern]
 
     def mentioning(self, name: str) -> list[str]:
         """The files that use a name other than to define a function."""
