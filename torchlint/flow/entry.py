@@ -33,7 +33,7 @@ def walk_file(path: str, others: Runs) -> Run:
     m = Machine(others.project, run, is_lazy=not is_script)
     if is_script:
         m.loaded.search_path.append(folder)
-    if not is_script:
+    else:
         m.budget.tighten()
     imports.load(m, Location(path, folder if name == "__init__.py" else None), "__main__", None)
     _Roots(m, is_script).walk_all()
@@ -72,7 +72,8 @@ class _Roots:
         )
         m.scope, m.frame, m.activation = definition.scope, Frame(None, None, site.path, None), Activation()
         m.root = Root(site, node.name, hook_grad is not None, is_test, may_be_hook)
-        self._reset(self.grad if hook_grad is None else Const(hook_grad))
+        grad = self.grad if hook_grad is None else Const(hook_grad)
+        self._reset(grad)
 
         call = Invocation(site, keywords=self._annotated(node), more_args=m.unknown(), more_keywords=m.unknown())
         if cls is None:
@@ -84,12 +85,12 @@ class _Roots:
                 with m.run.muted():
                     unknown = Invocation(site, more_args=m.unknown(), more_keywords=m.unknown())
                     self.instances[cls] = instances.construct(m, cls, unknown)
-                self._reset(self.grad if hook_grad is None else Const(hook_grad))
+                self._reset(grad)
             method = attributes.get(m, self.instances[cls], node.name, node)
             result = method if _is_property(definition) else calls.call(m, method, call)
-        graphs.escape(m, loops.element(m, result, site) if isinstance(result, Generator) else result)
-        for forward in m.forwards:
-            forward.top.escapes |= forward.top.is_stored
+        if isinstance(result, Generator):
+            result = loops.element(m, result, site)
+        graphs.return_to_unknown(m, result, m.forwards)
 
     def _reset(self, grad: Value) -> None:
         m = self.m

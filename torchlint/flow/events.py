@@ -75,10 +75,8 @@ class Forward(Event):
     """Whether anything looks at more of the output than its shape."""
     outlives: int = field(init=False)
     """The depth of the outermost frame that gets hold of its graph."""
-    is_stored: bool = False
-    """Whether its graph is kept in an object that is older than the pass."""
     stored_since: int = sys.maxsize
-    """When the oldest such object was made."""
+    """When the oldest object was made that keeps its graph and is older than the pass."""
     output_depends_on_grad: bool = False
     is_opaque: bool = False
     """Whether it runs a model or a hook that we cannot see into."""
@@ -86,17 +84,20 @@ class Forward(Event):
     """The depth of the outermost frame that uses the graph in a branch which is not taken."""
     dead_branch_trains: bool = False
     shares_weights_with: Sequence[Forward] = ()
-    """The later passes that may reuse weights which this one puts in a cache."""
+    """All the passes under the same cache of weights, this one included."""
 
     @property
     def top(self) -> Forward:
         return self.whole.top if self.whole else self
 
+    @property
+    def is_stored(self) -> bool:
+        return self.stored_since != sys.maxsize
+
     def take_over(self, part: Forward) -> None:
         self.is_differentiated |= part.is_differentiated
         self.escapes |= part.escapes
         self.is_lent |= part.is_lent
-        self.is_stored |= part.is_stored
         self.stored_since = min(self.stored_since, part.stored_since)
         self.is_opaque |= part.is_opaque
         self.has_input_that_wants_grad |= part.has_input_that_wants_grad

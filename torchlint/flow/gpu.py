@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from torchlint.findings import Site
@@ -33,6 +35,16 @@ def start_cuda(m: Machine, site: Site, device: Device | None = None, is_query: b
         m.write(m.state, CUDA_START, use)
     if not m.is_in_child and not m.forward:
         m.run.add(use)
+
+
+@contextmanager
+def set_aside(m: Machine) -> Iterator[None]:
+    """For code that runs elsewhere or at another time: CUDA has not started there, and it leaves no trace here."""
+    before = {key: m.state.get(key) for key in (CUDA_START, QUEUE)}
+    m.write(m.state, CUDA_START, None)
+    yield
+    for key, value in before.items():
+        m.write(m.state, key, value)
 
 
 def wait(m: Machine) -> None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from torchlint.findings import Site
 from torchlint.flow import gpu, regions
-from torchlint.flow.events import Backward, Mark, WorkKind
+from torchlint.flow.events import Backward, Forward, Mark, WorkKind
 from torchlint.flow.machine import Machine
 from torchlint.flow.values import (
     CPU,
@@ -73,6 +75,13 @@ def escape(m: Machine, *values: Value) -> None:
             lose(m, graph)
 
 
+def return_to_unknown(m: Machine, result: Value, forwards: Sequence[Forward]) -> None:
+    """A caller that we cannot see gets a function's result, and whatever its passes left in older objects."""
+    escape(m, result)
+    for forward in forwards:
+        forward.top.escapes |= forward.top.is_stored
+
+
 def _captured(function: Function) -> list[Value]:
     used = {node.id for node in walk(function.node) if isinstance(node, ir.Name)}
     return [value for name, value in function.closure.items() if name in used]
@@ -105,7 +114,6 @@ def keep(m: Machine, holder: Value, born: int, value: Value) -> None:
         lose(m, graph)
     for forward in graph:
         if born < forward.order:
-            forward.top.is_stored = True
             forward.top.stored_since = min(forward.top.stored_since, born)
             m.side_effects += 1
 

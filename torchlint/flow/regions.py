@@ -65,5 +65,5 @@ def note_dead_branch(m: Machine, body: Sequence[ir.Stmt], start: int) -> None:
 def note_weight_cache(m: Machine, manager: ir.Expr, forwards: Sequence[Forward]) -> None:
     written = m.project.text(m.frame.path)[manager.start : manager.end] if len(forwards) > 1 else ""
     if any(cache in written for cache in pytorch.WEIGHT_CACHES):
-        for position, forward in enumerate(forwards, 1):
-            forward.shares_weights_with = forwards[position:]
+        for forward in forwards:
+            forward.shares_weights_with = forwards

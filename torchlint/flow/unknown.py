@@ -8,7 +8,7 @@ from torchlint.flow import calls, containers, forward, gpu, graphs, modules, ran
 from torchlint.flow.events import BlindCall, Mark, Step, WorkKind
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join_devices
-from torchlint.flow.machine import CUDA_START, GRAD, QUEUE, Machine
+from torchlint.flow.machine import GRAD, Machine
 from torchlint.flow.values import (
     DEVICE,
     Function,
@@ -168,10 +168,6 @@ def _mentions_seeding(name: str, call: Invocation) -> bool:
 
 def call_back(m: Machine, callback: Value, call: Invocation) -> None:
     """Walk a function that unknown code may call, at a time and in a grad mode of its choosing."""
-    before = {key: m.state.get(key) for key in (CUDA_START, QUEUE)}
-    m.write(m.state, CUDA_START, None)
-    with m.grad_mode(m.doubt_grad()):
+    with gpu.set_aside(m), m.grad_mode(m.doubt_grad()):
         result = calls.call(m, callback, Invocation(call.site, more_args=m.unknown(), more_keywords=m.unknown()))
     graphs.escape(m, result)
-    for key, value in before.items():
-        m.write(m.state, key, value)

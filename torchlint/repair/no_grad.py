@@ -120,7 +120,7 @@ def _risk(run: Run, regions: Sequence[Region]) -> str | None:
 def _risk_to_values(run: Run, forward: Forward) -> str | None:
     if forward.output_depends_on_grad:
         return "the model may compute other values with grad off, as `nn.TransformerEncoder` does under a mask"
-    if any(later.top.is_differentiated for later in forward.shares_weights_with):
+    if any(other.order > forward.order and other.top.is_differentiated for other in forward.shares_weights_with):
         return "a later pass in the same block may reuse cached weights, which would then have no graph"
     if forward.is_opaque and any(map(run.project.mentioning, _HIDDEN_USES)):
         return "the model cannot be seen, and the project has code that behaves differently with grad off"

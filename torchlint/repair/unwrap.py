@@ -39,7 +39,7 @@ def unwrap(run: Run, wrap: Wrap, devices: DeviceList) -> Fix | None:
     is_moved_next = isinstance(parent, ir.Attribute) and parent.name in ("cuda", "to")
     plain = _operand(document, module)
     if not is_moved_next:
-        first = str(devices.first or 0) if not devices.origin and devices.first is not None else None
+        first = str(devices.first) if not devices.origin and devices.first is not None else None
         target = f'"cuda:{first}"' if first else '"cuda"'
         if ids and not first and devices is wrap.device_ids:
             target = f"{_operand(document, ids)}[0]"
@@ -52,7 +52,7 @@ def unwrap(run: Run, wrap: Wrap, devices: DeviceList) -> Fix | None:
 
     edits = [*imports.edits, *(document.insert_before(statement, imports.inline) if imports.inline else ())]
     edits.append(document.replace(call.start, call.end, plain))
-    edits += _rewrite_uses(run, document, wrap, may_stay or bool(wrap.guards))
+    edits += _rewrite_uses(run, document, wrap, statement.node, may_stay or bool(wrap.guards))
     return Fix("wrap only with several GPUs" if may_stay else "remove the wrapper", merged(edits), _RISK)
 
 
@@ -71,14 +71,13 @@ def _operand(document: Document, node: ir.Expr) -> str:
     return document.source(node) if isinstance(node, (*_PRIMARY, ir.Display)) else f"({document.source(node)})"
 
 
-def _rewrite_uses(run: Run, home: Document, wrap: Wrap, may_be_wrapped: bool) -> Iterator[Edit]:
+def _rewrite_uses(run: Run, home: Document, wrap: Wrap, assignment: ir.Stmt, may_be_wrapped: bool) -> Iterator[Edit]:
     uses = {
         use.site
         for other, _ in run.everywhere(wrap)
         for use in other.events(WrapperUse)
         if wrap.site in use.wraps and other.stands(use)
     }
-    assignment = home.statement(wrap.site).node
     if isinstance(assignment, ir.Assign):  # uses in code that was not reached
         wrapped = home.source(assignment.targets[0])
         attributes = (node for node in walk(home.module) if isinstance(node, ir.Attribute) and node.name == "module")

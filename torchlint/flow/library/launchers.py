@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from torchlint.flow import calls, containers, graphs, loops, modules, randomness, unknown
+from torchlint.flow import calls, containers, gpu, graphs, loops, modules, randomness, unknown
 from torchlint.flow.events import ProcessLaunch, RankSetup, Step
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library.arguments import from_command_line
 from torchlint.flow.library.handlers import handles
-from torchlint.flow.machine import CUDA_START, QUEUE, Arm, Machine
+from torchlint.flow.machine import Arm, Machine
 from torchlint.flow.values import (
     NONE,
     TRUE,
@@ -45,13 +45,10 @@ def _run_in_child(m: Machine, call: Invocation, target: Value | None, first: lis
     if keywords:
         child.keywords = dict(keywords.entries) if isinstance(keywords, Mapping) else {}
         child.more_keywords = None if isinstance(keywords, Mapping) and keywords.is_exact else m.unknown()
-    parent = {key: m.state.get(key) for key in (CUDA_START, QUEUE)}
     was_in_child, m.is_in_child = m.is_in_child, True
-    m.write(m.state, CUDA_START, None)
-    calls.call(m, target or m.unknown(), child)
+    with gpu.set_aside(m):
+        calls.call(m, target or m.unknown(), child)
     m.is_in_child = was_in_child
-    for key, value in parent.items():
-        m.write(m.state, key, value)
     return Plain()
 
 
@@ -112,9 +109,7 @@ def _run_hooks(m: Machine, instance: Instance, call: Invocation) -> None:
             batch: list[Value] = [Tensor()] if name.endswith("_step") else []
             with m.grad_mode(Const(grad)):
                 result = calls.call_method(m, instance, name, Invocation(call.site, batch, more_args=m.unknown()))
-            graphs.escape(m, result)
-            for forward in m.forwards[first:]:
-                forward.top.escapes |= forward.top.is_stored
+            graphs.return_to_unknown(m, result, m.forwards[first:])
             if name.endswith("dataloader"):
                 loops.element(m, result, call.site)
 
