@@ -37,7 +37,7 @@ def hoist(run: Run, write: EnvWrite) -> Fix | None:
         return None
     moved, tests = _with_conditions(source, written, target)
     expressions = [value, *(test for test, _ in tests)]
-    guards = [guard for guard in write.guards if guard not in start.guards and guard.is_default is not True]
+    guards = [guard for guard in write.guards if guard not in start.guards]
     if len(guards) > len(tests) or any(round_ not in start.rounds for round_ in write.rounds):
         return None
     if not all(_is_ready(source, document, expression, written, target) for expression in expressions):
