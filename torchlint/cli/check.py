@@ -3,34 +3,51 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from functools import cache, partial
 
 from torchlint.cli.output import print_diff, print_result
 from torchlint.cli.request import Request
+from torchlint.cli.status import CLEAN, FAILURE, FINDINGS, print_error, print_warning
 from torchlint.engine.check import check, start_analysis
 from torchlint.engine.diagnostics import Result
-from torchlint.engine.plan import Job, make_plan
+from torchlint.engine.plan import Job, Plan, make_plan
 from torchlint.engine.recall import retain
 from torchlint.engine.stack import on_deep_stack
 from torchlint.engine.store import Progress, Store
+from torchlint.errors import UserError
 from torchlint.fix.change import Change
 from torchlint.report.progress import ProgressBar
 from torchlint.report.terminal import counted, inert
 from torchlint.settings.options import CHOICES
+from torchlint.settings.selection import waiting_for_preview
 from torchlint.source.file import SourceFile
 
 SEVERITIES = CHOICES["fail-on"]
 """From the lowest."""
 
 
-def run_check(request: Request) -> tuple[bool, list[str]]:
-    """Whether there are findings that fail the run (with --diff, changes), and what went wrong."""
-    piped = SourceFile.decode(request.paths[0], sys.stdin.buffer.read()) if request.reads_stdin else None
+def run_check(request: Request) -> int:
+    """Gives the exit status."""
+    piped = _read_stdin(request.paths[0]) if request.reads_stdin else None
     plan = make_plan(request.paths, request.resolver, unsaved=request.paths if piped else ())
-    if not plan.jobs and not plan.errors and not request.quiet:
-        print("warning: no Python files found under the given paths", file=sys.stderr)
+    result, changes = _run_plan(plan, piped, request)
+    for warning in () if request.quiet else _warnings(plan, result, request):
+        print_warning(warning)
+    fails = _report(result, changes, piped, request)
+    for error in dict.fromkeys(result.errors):
+        print_error(error)
+    return FAILURE if result.errors else FINDINGS if fails and not request.exit_zero else CLEAN
 
-    result = Result(errors=plan.errors)
+
+def _read_stdin(path: str) -> SourceFile:
+    if sys.stdin is None:
+        raise UserError("standard input is closed")
+    return SourceFile.decode(path, sys.stdin.buffer.read())
+
+
+def _run_plan(plan: Plan, piped: SourceFile | None, request: Request) -> tuple[Result, list[Change]]:
+    result = Result(errors=list(plan.errors))
     changes: list[Change] = []
     progress = ProgressBar(sys.stderr) if sys.stderr.isatty() and not request.quiet else None
     store_for = cache(partial(Store, progress=progress))
@@ -45,32 +62,7 @@ def run_check(request: Request) -> tuple[bool, list[str]]:
     finally:
         if progress:
             progress.close()
-    errors = list(dict.fromkeys(result.errors))
-    for warning in () if request.quiet else result.warnings:
-        print(f"warning: {inert(warning)}", file=sys.stderr)
-
-    if request.diff:
-        print_diff(changes, result, request)
-        return bool(changes), errors
-    if request.write_baseline:
-        if not errors:  # a baseline with gaps would call old findings new
-            _write_baseline(request.write_baseline, result, request)
-        return False, errors
-    stream = sys.stdout
-    if piped and (request.settings.fix or request.add_noqa):
-        sys.stdout.buffer.write(changes[0].after.data if changes else piped.data)
-        stream = sys.stderr
-    print_result(result, request, stream)
-    failing = SEVERITIES[SEVERITIES.index(request.settings.fail_on) :]
-    return any(diagnostic.rule.severity.value in failing for diagnostic in result.diagnostics), errors
-
-
-def _write_baseline(path: str, result: Result, request: Request) -> None:
-    from torchlint.engine.baseline import write_baseline
-
-    write_baseline(path, result.diagnostics)
-    if not request.quiet:
-        print(f"Wrote {counted(len(result.diagnostics), 'finding')} to {inert(path)}.", file=sys.stderr)
+    return result, changes
 
 
 def _run_job(job: Job, store: Store, request: Request, progress: Progress | None) -> tuple[Result, list[Change]]:
@@ -96,3 +88,38 @@ def _run_job(job: Job, store: Store, request: Request, progress: Progress | None
             return Result(fixed.before.diagnostics, [*fixed.before.errors, str(error)]), []
         retain(analysis, store)
     return fixed.after, fixed.changes
+
+
+def _warnings(plan: Plan, result: Result, request: Request) -> Iterator[str]:
+    if not request.settings.preview:
+        for selector in waiting_for_preview(request.settings.choices):
+            yield f"`{selector}` selects nothing without --preview"
+    if not plan.jobs and not plan.errors:
+        yield "no Python files found under the given paths"
+    yield from result.warnings
+
+
+def _report(result: Result, changes: list[Change], piped: SourceFile | None, request: Request) -> bool:
+    """Says whether there are findings that fail the run or, with --diff, changes."""
+    if request.diff:
+        print_diff(changes, result, request)
+        return bool(changes)
+    if request.write_baseline:
+        if not result.errors:  # a baseline with gaps would call old findings new
+            _write_baseline(request.write_baseline, result, request)
+        return False
+    stream = sys.stdout
+    if piped and (request.settings.fix or request.add_noqa):
+        sys.stdout.buffer.write(changes[0].after.data if changes else piped.data)
+        stream = sys.stderr
+    print_result(result, request, stream)
+    failing = SEVERITIES[SEVERITIES.index(request.settings.fail_on) :]
+    return any(diagnostic.rule.severity.value in failing for diagnostic in result.diagnostics)
+
+
+def _write_baseline(path: str, result: Result, request: Request) -> None:
+    from torchlint.engine.baseline import write_baseline
+
+    write_baseline(path, result.diagnostics)
+    if not request.quiet:
+        print(f"Wrote {counted(len(result.diagnostics), 'finding')} to {inert(path)}.", file=sys.stderr)

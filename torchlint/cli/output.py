@@ -54,10 +54,8 @@ def print_diff(changes: Sequence[Change], result: Result, request: Request) -> N
     for diagnostic in result.diagnostics:
         if diagnostic.rule is SYNTAX_ERROR:
             print(*text.concise(diagnostic, Style.of(sys.stderr), unsafe=False), file=sys.stderr)
-    hidden = sum(diagnostic.is_fixable(unsafe=True) for diagnostic in result.diagnostics)
+    hidden = text.count_fixable(result, unsafe=True)
     hint = f" ({counted(hidden, 'more fix', 'more fixes')} available with `--unsafe-fixes`)" if hidden else ""
     if (result.fixed or hidden) and not request.quiet:
-        print(
-            f"Would {'suppress' if request.add_noqa else 'fix'} {counted(result.fixed, 'finding')}{hint}.",
-            file=sys.stderr,
-        )
+        verb = "suppress" if request.add_noqa else "fix"
+        print(f"Would {verb} {counted(result.fixed, 'finding')}{hint}.", file=sys.stderr)

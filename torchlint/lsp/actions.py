@@ -16,6 +16,7 @@ from torchlint.fix.splice import splice
 from torchlint.lsp.documents import Document
 from torchlint.lsp.scheduler import Scheduler
 from torchlint.lsp.view import View
+from torchlint.report.wording import with_risk
 
 QUICK_FIX = types.CodeActionKind.QuickFix
 FIX_ALL = f"{types.CodeActionKind.SourceFixAll.value}.torchlint"
@@ -93,7 +94,7 @@ def _is_wanted(kind: str, only: Sequence[str] | None) -> bool:
 def _title(found: Diagnostic, fix: Fix) -> str:
     others = sorted({os.path.basename(x.site.path) for x in fix.edits if x.site.path != found.finding.site.path})
     title = f"{found.rule.code}: {fix.message}" + (f", changing {', '.join(others)}" if others else "")
-    return f"{title} (unsafe: {fix.risk})" if fix.risk else title
+    return with_risk(title, fix)
 
 
 def _changes(found: Diagnostic, fix: Fix) -> Iterator[Change]:

@@ -6,36 +6,25 @@ import asyncio
 import gc
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from torchlint.engine.diagnostics import Diagnostic, Result
 from torchlint.engine.stack import on_deep_stack
 from torchlint.errors import describe
 from torchlint.lsp.documents import Document
+from torchlint.lsp.publisher import Publisher
 from torchlint.lsp.workspace import Workspace
 
 T = TypeVar("T")
 
 LEAST_POLL_SECONDS, MOST_POLL_SECONDS = 2.0, 30.0
 IDLE_SECONDS_PER_SECOND_OF_POLLING = 50
-PATIENT_SECONDS = 0.3
+SLOW_CHECK_SECONDS = 0.3
 GROWTH_WORTH_COLLECTING = 1.1
-
-
-class Listener(Protocol):
-    def publish(self, document: Document, diagnostics: Sequence[Diagnostic]) -> None: ...
-
-    def delay(self, document: Document) -> None:
-        """Hears that this document's findings are slow to come."""
-
-    def complain(self, complaints: Sequence[str]) -> None:
-        """Hears of all that is wrong with the settings, whenever they are read."""
-
-    def log(self, error: str) -> None: ...
 
 
 class _Superseded(BaseException):
@@ -45,17 +34,19 @@ class _Superseded(BaseException):
 class Scheduler:
     """All but the work given to `run` happens on the event loop."""
 
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, publisher: Publisher) -> None:
         self.documents: dict[str, Document] = {}
         """By URI, the one last touched last."""
         self.folders: list[str] = []
         self.polls_disk = True
         self.workspace = Workspace(self._stop_if_superseded)
-        self._listener = listener
+        self._publisher = publisher
         self._thread = ThreadPoolExecutor(1)
         self._found: dict[Document, list[Diagnostic]] = {}
         self._news = asyncio.Event()
+        """Set, and replaced, when findings come or go."""
         self._wake = asyncio.Event()
+        """Set when there is work to do, which also outdates the work in hand."""
         self._is_checking = False
         self._needs_rescan = False
         self._live_blocks = 0
@@ -115,7 +106,7 @@ class Scheduler:
         documents = list(self.documents.values())
         rescan, self._needs_rescan = self._needs_rescan or is_poll, False
         has_changed = await self.run(partial(self._update, documents, list(self.folders) if rescan else None))
-        self._listener.complain(self.workspace.complaints)
+        self._publisher.complain(self.workspace.complaints)
         if is_poll and not has_changed:
             return
         self._found.clear()
@@ -124,12 +115,16 @@ class Scheduler:
         for group in filter(None, (documents[-1:], documents[:-1])):
             if self._wake.is_set():
                 return
-            timers = [loop.call_later(PATIENT_SECONDS, self._listener.delay, document) for document in group]
+            timers = [loop.call_later(SLOW_CHECK_SECONDS, self._on_slow_check, document) for document in group]
             try:
                 self._deliver(group, await self.run(partial(self._check, group)))
             finally:
                 for timer in timers:
                     timer.cancel()
+
+    def _on_slow_check(self, document: Document) -> None:
+        if self.is_current(document):
+            self._publisher.clear_mended_error(document)
 
     def _update(self, documents: list[Document], folders: list[str] | None) -> bool:
         self.workspace.update(documents)
@@ -152,10 +147,10 @@ class Scheduler:
         if self._wake.is_set():
             return
         for error in result.errors:
-            self._listener.log(error)
+            self._publisher.log(error)
         for document in documents:
             self._found[document] = [x for x in result.diagnostics if x.finding.site.path == document.path]
-            self._listener.publish(document, self._found[document])
+            self._publisher.publish(document, self._found[document])
         self._announce()
 
     def _announce(self) -> None:

@@ -8,7 +8,7 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -18,15 +18,14 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from torchlint import __version__
-from torchlint.engine.diagnostics import Diagnostic
 from torchlint.lsp.actions import FIX_ALL, Actions
 from torchlint.lsp.documents import Buffer, Document, Notebook
+from torchlint.lsp.publisher import Publisher
 from torchlint.lsp.scheduler import Scheduler
 from torchlint.lsp.view import View
 from torchlint.lsp.watching import WATCHERS, may_matter
 from torchlint.report.as_lsp import SOURCE, Columns
 from torchlint.report.rule_page import rule_page
-from torchlint.settings.rules import SYNTAX_ERROR
 from torchlint.source.paths import is_shell
 
 SHELL_LANGUAGES = frozenset({"bash", "sh", "shell", "shellscript", "zsh"})
@@ -61,10 +60,9 @@ def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
 class Server:
     def __init__(self) -> None:
         self.lsp = LanguageServer(SOURCE, __version__, notebook_document_sync=NOTEBOOKS)
-        self.scheduler = Scheduler(self)
+        self._publisher = Publisher(self.lsp, self._view)
+        self.scheduler = Scheduler(self._publisher)
         self._columns = Columns()
-        self._published: dict[str, types.PublishDiagnosticsParams] = {}
-        self._complaints: Sequence[str] = ()
         self._keeping_up: asyncio.Task[None] | None = None
 
         self._handle(types.INITIALIZE, self._initialize)
@@ -81,7 +79,7 @@ class Server:
             types.WORKSPACE_DID_CHANGE_CONFIGURATION,
         ):
             self._handle(method, self._look_at_disk)
-        texts: dict[str, Callable[[Any], None]] = {
+        text_handlers: dict[str, Callable[[Any], None]] = {
             types.TEXT_DOCUMENT_DID_OPEN: self._open,
             types.TEXT_DOCUMENT_DID_CHANGE: self._change,
             types.TEXT_DOCUMENT_DID_CLOSE: lambda params: self._close(params.text_document.uri),
@@ -89,7 +87,7 @@ class Server:
             types.NOTEBOOK_DOCUMENT_DID_CHANGE: self._change_notebook,
             types.NOTEBOOK_DOCUMENT_DID_CLOSE: lambda params: self._close(params.notebook_document.uri),
         }
-        for method, handler in texts.items():
+        for method, handler in text_handlers.items():
             # pygls would keep the texts too, but it also ends lines at form feeds, and so misplaces edits.
             del self.lsp.protocol.fm.builtin_features[method]
             self._handle(method, handler)
@@ -150,13 +148,13 @@ class Server:
         if isinstance(notebook, Notebook) and params.change.cells:
             changed = notebook.changed(params.change.cells, self._columns)
             if changed.buffers != notebook.buffers:  # running a cell changes only its execution summary
-                self._withdraw({x.uri for x in notebook.buffers} - {x.uri for x in changed.buffers})
+                self._publisher.withdraw({x.uri for x in notebook.buffers} - {x.uri for x in changed.buffers})
                 self.scheduler.put(changed)
 
     def _close(self, uri: str) -> None:
         if document := self.scheduler.documents.get(uri):
             self.scheduler.remove(uri)
-            self._withdraw(buffer.uri for buffer in document.buffers)
+            self._publisher.withdraw(buffer.uri for buffer in document.buffers)
 
     async def _hover(self, params: types.HoverParams) -> types.Hover | None:
         cursor = types.Range(params.position, params.position)
@@ -183,34 +181,4 @@ class Server:
         return View(self.scheduler.documents.values(), self._columns)
 
     def _actions(self) -> Actions:
-        return Actions(self.scheduler, self.lsp.client_capabilities, self._view, self.log)
-
-    def publish(self, document: Document, diagnostics: Sequence[Diagnostic]) -> None:
-        by_uri = self._view().by_uri(diagnostics)
-        for buffer in document.buffers:
-            params = types.PublishDiagnosticsParams(buffer.uri, by_uri.get(buffer.uri, []), buffer.version)
-            if self._published.get(buffer.uri) != params:
-                self._published[buffer.uri] = params
-                self.lsp.text_document_publish_diagnostics(params)
-
-    def delay(self, document: Document) -> None:
-        """A text that does not parse is answered at once, so a syntax error from before the edit has been mended."""
-        shown = [params for buffer in document.buffers if (params := self._published.get(buffer.uri))]
-        is_edited = {(x.uri, x.version) for x in shown} != {(x.uri, x.version) for x in document.buffers}
-        had_error = any(found.code == SYNTAX_ERROR.code for params in shown for found in params.diagnostics)
-        if is_edited and had_error and self.scheduler.is_current(document):
-            self.publish(document, [])
-
-    def _withdraw(self, uris: Iterable[str]) -> None:
-        for uri in uris:
-            self._published.pop(uri, None)
-            self.lsp.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
-
-    def complain(self, complaints: Sequence[str]) -> None:
-        for complaint in dict.fromkeys(complaints):
-            if complaint not in self._complaints:
-                self.lsp.window_show_message(types.ShowMessageParams(types.MessageType.Error, f"{SOURCE}: {complaint}"))
-        self._complaints = complaints
-
-    def log(self, error: str) -> None:
-        self.lsp.window_log_message(types.LogMessageParams(types.MessageType.Error, error))
+        return Actions(self.scheduler, self.lsp.client_capabilities, self._view, self._publisher.log)

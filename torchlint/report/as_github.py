@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from torchlint.engine.diagnostics import Diagnostic
 from torchlint.findings import Severity
-from torchlint.report.hosts import checkout_folder, lines_on_disk, message_with_evidence, path_in_checkout
+from torchlint.report.hosts import checkout_folder, lines_on_disk, path_in_checkout
 from torchlint.report.terminal import inert
-from torchlint.report.text import address
+from torchlint.report.wording import address, note_line, one_line_message
 
 LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "notice"}
 IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
@@ -34,5 +34,6 @@ def _annotation(diagnostic: Diagnostic, checkout: str) -> str:
         properties |= {"col": place.start.column, "endColumn": place.end.column}
     listed = ",".join(f"{key}={inert(str(value)).translate(IN_PROPERTY)}" for key, value in properties.items())
     # The job's log shows only the message, so that has the place too.
-    message = f"{address(place)}: {rule.code} {message_with_evidence(diagnostic)}"
+    headline = f"{address(place)}: {rule.code} {inert(one_line_message(diagnostic.finding))}"
+    message = "\n".join([headline, *(f"note: {note_line(diagnostic, note)}" for note in diagnostic.finding.related)])
     return f"::{LEVELS[rule.severity]} {listed}::{message.translate(IN_MESSAGE)}"

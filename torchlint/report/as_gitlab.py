@@ -10,7 +10,7 @@ from torchlint.engine.diagnostics import Diagnostic
 from torchlint.findings import Severity
 from torchlint.report.document import as_document
 from torchlint.report.hosts import cell_prefix, checkout_folder, fingerprints, lines_on_disk, path_in_checkout
-from torchlint.report.text import one_line_message
+from torchlint.report.wording import one_line_message
 
 SEVERITIES = {Severity.ERROR: "critical", Severity.WARNING: "major", Severity.INFO: "info"}
 

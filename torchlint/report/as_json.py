@@ -8,7 +8,7 @@ from torchlint.engine.diagnostics import Diagnostic, Place
 from torchlint.findings import Fix
 from torchlint.fix.splice import content_for_disk
 from torchlint.report.document import as_document
-from torchlint.report.text import applicability, one_line_message, tally
+from torchlint.report.wording import applicability, one_line_message, tally
 
 
 def render(diagnostics: Sequence[Diagnostic]) -> str:

@@ -10,7 +10,7 @@ from lsprotocol import converters, types
 from torchlint.engine.diagnostics import Diagnostic, Place
 from torchlint.findings import Severity
 from torchlint.report.document import as_document
-from torchlint.report.text import one_line_message
+from torchlint.report.wording import one_line_message
 
 SOURCE = "torchlint"
 SEVERITIES = {

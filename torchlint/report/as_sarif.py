@@ -15,7 +15,7 @@ from torchlint.findings import Fix, Severity
 from torchlint.fix.splice import content_for_disk
 from torchlint.report.document import as_document
 from torchlint.report.hosts import cell_prefix, checkout_folder, fingerprints, path_in_checkout
-from torchlint.report.text import applicability, one_line_message
+from torchlint.report.wording import applicability, one_line_message, with_risk
 from torchlint.rule import Rule
 from torchlint.settings.rules import by_code
 
@@ -85,21 +85,18 @@ def _fix(fix: Fix, diagnostic: Diagnostic, checkout: str) -> Json:
         ]
         changes.append({"artifactLocation": _artifact(path, checkout), "replacements": replacements})
     return {
-        "description": _message(f"{fix.message} (unsafe: {fix.risk})" if fix.risk else fix.message),
+        "description": _message(with_risk(fix.message, fix)),
         "artifactChanges": changes,
         "properties": {"applicability": applicability(fix)},
     }
 
 
 def _location(place: Place, checkout: str) -> Json:
-    if place.cell is None:
-        return {
-            "physicalLocation": {"artifactLocation": _artifact(place.file.path, checkout), "region": _region(place)}
-        }
-    return {
-        "physicalLocation": {"artifactLocation": _artifact(place.file.path, checkout), "region": {"startLine": 1}},
-        "properties": {"cell": place.cell, "regionInCell": _region(place)},
-    }
+    region = _region(place) if place.cell is None else {"startLine": 1}
+    location: Json = {"physicalLocation": {"artifactLocation": _artifact(place.file.path, checkout), "region": region}}
+    if place.cell is not None:
+        location["properties"] = {"cell": place.cell, "regionInCell": _region(place)}
+    return location
 
 
 @lru_cache

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 
 from torchlint.engine.diagnostics import Diagnostic, Place
 from torchlint.engine.identity import Identity
-from torchlint.report.terminal import inert
-from torchlint.report.text import note_line, one_line_message
 from torchlint.source.paths import ancestors, is_repository
+
+FINGERPRINT_DIGITS = 32
 
 
 def checkout_folder() -> str:
@@ -33,14 +33,10 @@ def cell_prefix(place: Place) -> str:
     return f"cell {place.cell}, line {place.start.row}: " if place.cell else ""
 
 
-def message_with_evidence(diagnostic: Diagnostic) -> str:
-    notes = (f"note: {note_line(diagnostic, note)}" for note in diagnostic.finding.related)
-    return "\n".join([inert(one_line_message(diagnostic.finding)), *notes])
-
-
 def fingerprints(diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
     """Each differs from the others, and stays when lines move."""
     seen: Counter[Identity] = Counter()
     for diagnostic in diagnostics:
         seen[diagnostic.identity] += 1
-        yield hashlib.sha256(json.dumps([*diagnostic.identity, seen[diagnostic.identity]]).encode()).hexdigest()[:32]
+        numbered = json.dumps([*diagnostic.identity, seen[diagnostic.identity]])
+        yield hashlib.sha256(numbered.encode()).hexdigest()[:FINGERPRINT_DIGITS]

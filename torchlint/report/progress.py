@@ -7,7 +7,7 @@ from typing import TextIO
 
 QUIET_SECONDS = 0.5
 SECONDS_BETWEEN_DRAWS = 0.1
-CELLS = 30
+BAR_WIDTH = 30
 CLEAR_LINE = "\r\x1b[K"
 
 
@@ -22,10 +22,13 @@ class ProgressBar:
             return
         self._next_draw = time.monotonic() + SECONDS_BETWEEN_DRAWS
         self._is_drawn = True
-        filled = "#" * (CELLS * done // max(total, done, 1))
-        print(f"{CLEAR_LINE}{stage:<10}[{filled:-<{CELLS}}] {done}/{total}", end="", file=self._terminal, flush=True)
+        filled = "#" * (BAR_WIDTH * done // max(total, done, 1))
+        self._draw(f"{stage:<10}[{filled:-<{BAR_WIDTH}}] {done}/{total}")
 
     def close(self) -> None:
         self._next_draw = float("inf")
         if self._is_drawn:
-            print(CLEAR_LINE, end="", file=self._terminal, flush=True)
+            self._draw("")
+
+    def _draw(self, line: str) -> None:
+        print(CLEAR_LINE + line, end="", file=self._terminal, flush=True)

@@ -1,8 +1,18 @@
-"""A rule's documentation, as the command prints it and as it stands under docs/."""
+"""The rules' documentation, as the command prints it and as it stands under docs/."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from torchlint.rule import Rule
+
+
+def rule_list(rules: Sequence[Rule]) -> str:
+    name_width = max(len(rule.name) for rule in rules)
+    status_width = max(len(rule.status) for rule in rules)
+    return "\n".join(
+        f"{rule.code}  {rule.name:{name_width}}  {rule.status:{status_width}}  {rule.summary}" for rule in rules
+    )
 
 
 def rule_page(rule: Rule) -> str:

@@ -2,39 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from torchlint.engine.diagnostics import Diagnostic, Place, Result
-from torchlint.findings import Finding, Fix, Note, Severity
+from torchlint.findings import Severity
 from torchlint.report.terminal import BLUE, BOLD, CYAN, RED, YELLOW, Style, counted, inert, width
-from torchlint.rule import Rule
-from torchlint.source.paths import shown
+from torchlint.report.wording import address, note_line, one_line_message, tally
 
 COLORS = {Severity.ERROR: RED, Severity.WARNING: YELLOW, Severity.INFO: CYAN}
 MOST_EXCERPT_ROWS = 4
 MOST_EXCERPT_COLUMNS = 160
 COLUMNS_BEFORE_SPAN = 40
-
-
-def one_line_message(finding: Finding) -> str:
-    return f"{finding.message}; {finding.help}" if finding.help else finding.message
-
-
-def applicability(fix: Fix) -> str:
-    return "safe" if fix.risk is None else "unsafe"
-
-
-def note_line(diagnostic: Diagnostic, note: Note) -> str:
-    return f"{_row_address(diagnostic.locate(note.site))}: {inert(note.message)}"
-
-
-def _row_address(place: Place) -> str:
-    cell = f":cell {place.cell}" if place.cell else ""
-    path = inert(shown(place.file.path))
-    if path.lstrip().startswith(":"):  # GitHub Actions obeys a line that starts with `::`
-        path = f"./{path}"
-    return f"{path}{cell}:{place.start.row}"
 
 
 def concise(diagnostic: Diagnostic, style: Style, *, unsafe: bool) -> Iterator[str]:
@@ -59,13 +37,6 @@ def full(diagnostic: Diagnostic, style: Style, *, unsafe: bool) -> Iterator[str]
     yield ""
 
 
-def tally(diagnostics: Sequence[Diagnostic], *, unsafe: bool) -> list[tuple[Rule, int, int]]:
-    """Each rule with its number of findings and of fixable ones, the commonest first."""
-    found = Counter(diagnostic.rule for diagnostic in diagnostics)
-    fixable = Counter(diagnostic.rule for diagnostic in diagnostics if diagnostic.is_fixable(unsafe=unsafe))
-    return [(rule, found[rule], fixable[rule]) for rule in sorted(found, key=lambda rule: (-found[rule], rule.code))]
-
-
 def statistics(diagnostics: Sequence[Diagnostic], style: Style, *, unsafe: bool) -> Iterator[str]:
     rows = tally(diagnostics, unsafe=unsafe)
     for rule, count, fixable in rows:
@@ -84,8 +55,8 @@ def summary(result: Result, style: Style, *, unsafe: bool, verb: str) -> Iterato
     if result.baselined:
         yield f"The baseline hides {counted(result.baselined, 'finding')}."
 
-    fixable = sum(diagnostic.is_fixable(unsafe=unsafe) for diagnostic in result.diagnostics)
-    hidden = sum(diagnostic.is_fixable(unsafe=True) for diagnostic in result.diagnostics) - fixable
+    fixable = count_fixable(result, unsafe=unsafe)
+    hidden = count_fixable(result, unsafe=True) - fixable
     hint = f" ({counted(hidden, 'hidden fix', 'hidden fixes')} can be enabled with the `--unsafe-fixes` option)"
     if fixable:
         yield f"[{style.paint('*', CYAN)}] {fixable} fixable with the `--fix` option{hint if hidden else ''}."
@@ -93,14 +64,14 @@ def summary(result: Result, style: Style, *, unsafe: bool, verb: str) -> Iterato
         yield f"No fixes available{hint}."
 
 
+def count_fixable(result: Result, *, unsafe: bool) -> int:
+    return sum(diagnostic.is_fixable(unsafe=unsafe) for diagnostic in result.diagnostics)
+
+
 def _title(diagnostic: Diagnostic, style: Style, unsafe: bool) -> str:
     rule = diagnostic.rule
     mark = f" [{style.paint('*', CYAN)}]" if diagnostic.is_fixable(unsafe=unsafe) else ""
     return f"{style.paint(f'{rule.code} {rule.name}', COLORS[rule.severity])}:{mark}"
-
-
-def address(place: Place) -> str:
-    return f"{_row_address(place)}:{place.start.column}"
 
 
 def _excerpt(place: Place, style: Style, color: str) -> Iterator[str]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from types import ModuleType
 
 from torchlint.errors import UserError, describe, did_you_mean
 from torchlint.rule import Rule
-from torchlint.settings.rules import OUR_CODE, RULE_CODE, by_code, labels, rules_in
+from torchlint.settings.rules import OUR_CODE, by_code, labels, rules_in
 
 ENTRY_POINT_GROUP = "torchlint.plugins"
+RULE_CODE = re.compile(r"[a-z]+\d+", re.IGNORECASE)
 
 
 def with_plugins(known: Sequence[Rule], names: Sequence[str]) -> tuple[Rule, ...]:

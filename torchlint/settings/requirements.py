@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -19,6 +19,23 @@ REQUIREMENT = rf"(?i)(?:[\w./-]+::)?({NAME})(?:-[cg]pu)?\s*(?:\[[^\]]*\])?\s*\(?
 CLAUSE = r"([<>=!~^]*)\s*v?(\d{1,3})(?:\.(\d{1,3}))?(?:\.(\d+))?[\w.*+]*(?:=[\w.*]+)?"
 WHEEL = r"(?i)(?<![\w-])(torch(?:vision)?)-(\d+\.\d+)[^\s/]*\.whl"
 LOCKED = r"""(?im)(?:^name = "|^\s*")(torch(?:vision)?)"(?:\s+version = "|: \{[^{}]*?"version": "=*)(\d+\.\d+)"""
+INCLUDE = r"\s*(?:-[rc]|--(?:req|con)\w+)[\s=]*([^#\0]+)"
+# Dotted paths into a TOML file, where `*` stands for every key.
+MAIN_TABLES = (
+    "project.dependencies",
+    "tool.poetry.dependencies",
+    "tool.pixi.dependencies",
+    "packages",
+    "tool.pixi.pypi-dependencies",
+    "dependencies",
+    "pypi-dependencies",
+)
+OPTIONAL_TABLES = (
+    "project.optional-dependencies.*",
+    "dependency-groups.*",
+    "tool.poetry.group.*.dependencies",
+    "tool.poetry.dev-dependencies",
+)
 
 
 class Bound(NamedTuple):
@@ -44,8 +61,7 @@ def main_bounds(path: str) -> Iterator[Bound]:
             if re.search(r"[<>=@]", literal) and not re.search(r"\d\s+[A-Za-z]", literal):  # else it is a sentence
                 yield from _in_line(literal, path)
     elif name.endswith(".toml") or name == "pipfile":
-        places = ("project.dependencies", "tool.poetry.dependencies", "tool.pixi.dependencies", "packages")
-        yield from _in_toml(text, path, *places, "tool.pixi.pypi-dependencies", "dependencies", "pypi-dependencies")
+        yield from _in_toml(text, path, MAIN_TABLES)
     else:
         for line in text.splitlines():
             yield from _in_line(re.sub(r"""^\s*(?:install_requires\s*[=:]|-)?[\s"']*""", "", line), path)
@@ -54,8 +70,7 @@ def main_bounds(path: str) -> Iterator[Bound]:
 def optional_bounds(path: str) -> Iterator[Bound]:
     """Those of a pyproject.toml's extras and groups."""
     if "torch" in (text := _read(path)).lower():
-        groups = ("project.optional-dependencies.*", "dependency-groups.*", "tool.poetry.group.*.dependencies")
-        yield from _in_toml(text, path, *groups, "tool.poetry.dev-dependencies")
+        yield from _in_toml(text, path, OPTIONAL_TABLES)
 
 
 def _read(path: str) -> str:
@@ -67,16 +82,14 @@ def _read(path: str) -> str:
             data = stream.read(MOST_BYTES)
     except OSError:
         return ""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell saves `pip freeze >`
-    return data.decode("utf-16" if is_wide else "utf-8-sig", "replace").replace("\r\n", "\n")
+    encoding = json.detect_encoding(data)  # PowerShell saves `pip freeze >` as UTF-16
+    return data.decode(encoding, "replace").replace("\r\n", "\n")
 
 
 def _with_includes(path: str, text: str, seen: set[str]) -> Iterator[Bound]:
     seen.add(os.path.realpath(path))
     for line in text.replace("\\\n", "").splitlines():
-        if line.lstrip().startswith("-") and (
-            include := re.match(r"\s*(?:-[rc]|--(?:req|con)\w+)[\s=]*([^#\0]+)", line)
-        ):
+        if line.lstrip().startswith("-") and (include := re.match(INCLUDE, line)):
             other = os.path.normpath(os.path.join(os.path.dirname(path), include[1].strip(" \t\"'").replace("\\", "/")))
             if os.path.realpath(other) not in seen:
                 yield from _with_includes(other, _read(other), seen)
@@ -91,13 +104,13 @@ def _in_line(line: str, path: str) -> Iterator[Bound]:
             yield _bound(found[1], found[2], path)
 
 
-def _in_toml(text: str, path: str, *places: str) -> Iterator[Bound]:
+def _in_toml(text: str, path: str, tables: tuple[str, ...]) -> Iterator[Bound]:
     try:
         document = msgspec.toml.decode(text)
     except (msgspec.DecodeError, RecursionError):
         return
-    for place in places:
-        for listed in _at(document, place.split(".")):
+    for table in tables:
+        for listed in _at(document, table.split(".")):
             for line in _table_as_lines(listed) if isinstance(listed, dict) else _as_list(listed):
                 yield from _in_line(str(line).strip(), path)
 
@@ -132,11 +145,13 @@ def _bound(package: str, specifier: str, path: str) -> Bound:
 
 
 def _limits(clauses: str) -> tuple[Version | None, Version | None]:
+    """The `lowest` and `below` of a specifier without alternatives."""
     lower, upper = [], []
     for operator, major, minor, patch in re.findall(CLAUSE, clauses):
         version = int(major), int(minor or 0)
         if operator.startswith("<"):
-            upper.append((version[0], version[1] + (operator == "<=" or bool(patch.strip("0")))))
+            is_included = operator == "<=" or bool(patch.strip("0"))  # `<2.1.2` allows 2.1
+            upper.append((version[0], version[1] + is_included))
         elif operator != "!=":
             lower.append(version)
     return max(lower, default=None), min(upper, default=None)

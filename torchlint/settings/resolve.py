@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import fnmatch
-import glob
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -15,16 +12,16 @@ from torchlint.errors import UserError
 from torchlint.rule import Rule
 from torchlint.settings.functions import declared_functions
 from torchlint.settings.options import FailOn, Options, OutputFormat, find_settings_file, read_options
+from torchlint.settings.patterns import FileIgnore, Patterns, compile_patterns, file_ignores, matches
 from torchlint.settings.plugins import with_plugins
-from torchlint.settings.rules import Choice, all_rules, named_by, selected_rules
+from torchlint.settings.rules import all_rules
+from torchlint.settings.selection import Choice, selected_rules
 from torchlint.settings.target import detect_target, stated_target
-from torchlint.source.paths import ancestors, is_inside, is_repository, shown
+from torchlint.source.paths import ancestors, is_repository, shown
 from torchlint.versions import Target
 
 PLAIN_OPTIONS = ("force_exclude", "respect_gitignore", "output_format", "fail_on", "fix", "unsafe_fixes", "preview")
 PATH_OPTIONS = ("cache_dir", "baseline")
-
-Patterns = tuple[re.Pattern[str], ...]
 
 
 class Layer(NamedTuple):
@@ -33,17 +30,6 @@ class Layer(NamedTuple):
     """The folder that its relative paths start from."""
     origin: str = ""
     """The file to blame for a mistake."""
-
-
-class FileIgnore(NamedTuple):
-    patterns: Patterns
-    is_negated: bool
-    base: str
-    rules: frozenset[Rule]
-
-    def applies_to(self, path: str) -> bool:
-        folders = (folder for folder in ancestors(path) if is_inside(folder, self.base))
-        return any(_matches(self.patterns, each) for each in (path, *folders)) != self.is_negated
 
 
 @dataclass(frozen=True)
@@ -75,7 +61,7 @@ class Settings:
 
     def excludes(self, path: str) -> bool:
         """Whether a pattern matches this file or folder itself. The folders above it are not looked at."""
-        return _matches(self.exclude + self.extend_exclude, path)
+        return matches(self.exclude + self.extend_exclude, path)
 
     def reports(self, rule: Rule, path: str) -> bool:
         ignores = self.per_file_ignores + self.extend_per_file_ignores
@@ -97,16 +83,16 @@ class Settings:
         if options.torch_version is not None:
             said["stated_target"] = stated_target(options.torch_version, os.path.basename(origin) or "--torch-version")
         if options.exclude is not None:
-            said["exclude"] = _compile(options.exclude, base)
+            said["exclude"] = compile_patterns(options.exclude, base)
         if options.per_file_ignores is not None:
-            said["per_file_ignores"] = _file_ignores(options.per_file_ignores, base, known)
-        more_ignores = _file_ignores(options.extend_per_file_ignores, base, known)
+            said["per_file_ignores"] = file_ignores(options.per_file_ignores, base, known)
+        more_ignores = file_ignores(options.extend_per_file_ignores, base, known)
         return replace(
             self,
             rules=selected_rules(choices, preview=said.get("preview", self.preview)),
             choices=choices,
             known_rules=known,
-            extend_exclude=self.extend_exclude + _compile(options.extend_exclude, base),
+            extend_exclude=self.extend_exclude + compile_patterns(options.extend_exclude, base),
             extend_per_file_ignores=self.extend_per_file_ignores + more_ignores,
             functions={**self.functions, **declared_functions(options.functions)},
             **said,
@@ -141,26 +127,3 @@ class Resolver:
         for layer in self._overrides:
             settings = settings.with_layer(layer)
         return settings
-
-
-def _file_ignores(table: Mapping[str, Sequence[str]], base: str, known: Sequence[Rule]) -> tuple[FileIgnore, ...]:
-    return tuple(
-        FileIgnore(_compile([pattern.removeprefix("!")], base), pattern.startswith("!"), base, named_by(names, known))
-        for pattern, names in table.items()
-    )
-
-
-def _matches(patterns: Patterns, path: str) -> bool:
-    return any(pattern.match(text) for pattern in patterns for text in (path, os.path.basename(path)))
-
-
-def _compile(patterns: Sequence[str], base: str) -> Patterns:
-    """As in ruff, a pattern is a path from `base`, and one without a slash is also a name at any depth."""
-    globs = []
-    for pattern in (pattern.strip().replace("\\", "/").rstrip("/") for pattern in patterns):
-        # `**/` also stands for no folder at all.
-        for spelling in {pattern, pattern.replace("**/", "")}:
-            globs.append(os.path.normpath(os.path.join(glob.escape(base), spelling)))
-        if "/" not in pattern:
-            globs.append(pattern)
-    return tuple(re.compile(fnmatch.translate(pattern)) for pattern in globs)

@@ -1,4 +1,4 @@
-"""The rules that exist, and those that a list of selectors picks."""
+"""The rules that exist, and what they are called."""
 
 from __future__ import annotations
 
@@ -9,17 +9,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from types import ModuleType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from torchlint.errors import UserError, did_you_mean
 from torchlint.findings import Finding, Severity
 from torchlint.rule import Rule
-from torchlint.settings.options import Options
 
 if TYPE_CHECKING:
     from torchlint.flow.record import Run
 
-RULE_CODE = re.compile(r"[a-z]+\d+", re.IGNORECASE)
 OUR_CODE = re.compile(r"TL\d+", re.IGNORECASE)
 
 # These are about the check itself. They are rules so that they can be listed, explained and ignored.
@@ -81,13 +79,6 @@ code. The function that is called is still checked, in its own file, with unknow
 ENGINE_RULES = (SYNTAX_ERROR, UNUSED_SUPPRESSION, CALL_NOT_FOLLOWED)
 
 
-class Choice(NamedTuple):
-    """What one layer of settings says, and the rules that exist by then."""
-
-    options: Options
-    known: tuple[Rule, ...]
-
-
 @cache
 def all_rules() -> tuple[Rule, ...]:
     """The built-in rules."""
@@ -121,48 +112,3 @@ def find_rule(label: str, known: Sequence[Rule]) -> Rule:
     spellings = [spelling for rule in known for spelling in (rule.code, rule.name)]
     hint = did_you_mean(label, spellings) or "; `torchlint rule` lists the rules"
     raise UserError(f"unknown rule `{label}`{hint}")
-
-
-def selected_rules(choices: Sequence[Choice], *, preview: bool) -> tuple[Rule, ...]:
-    """As in ruff: `select` starts afresh, the most specific selector decides, and `ignore` wins a tie."""
-    chosen: set[Rule] = set()
-    seen: set[Rule] = set()
-    for options, known in choices:
-        chosen |= {rule for rule in set(known) - seen if not rule.is_opt_in and (preview or not rule.is_preview)}
-        seen.update(known)
-        if options.select is not None:
-            chosen = {SYNTAX_ERROR}
-        steps = [(*_resolve(selector, known, preview), True) for selector in _selectors(options)]
-        steps += [(*_resolve(selector, known), False) for selector in options.ignore]
-        for _, rules, selects in sorted(steps, key=lambda step: step[0]):
-            chosen = chosen | rules if selects else chosen - rules
-    return by_code(chosen)
-
-
-def waiting_for_preview(choices: Sequence[Choice]) -> list[str]:
-    """The selectors in force that pick nothing unless preview is on."""
-    waiting: list[str] = []
-    for options, known in choices:
-        if options.select is not None:
-            waiting.clear()
-        waiting += [selector for selector in _selectors(options) if not _resolve(selector, known, preview=False)[1]]
-    return waiting
-
-
-def named_by(selectors: Iterable[str], known: Sequence[Rule]) -> frozenset[Rule]:
-    return frozenset(rule for selector in selectors for rule in _resolve(selector, known)[1])
-
-
-def _selectors(options: Options) -> list[str]:
-    return [*(options.select or ()), *options.extend_select]
-
-
-def _resolve(selector: str, known: Sequence[Rule], preview: bool = True) -> tuple[int, set[Rule]]:
-    """How specific a selector is, and its rules."""
-    label = normalized(selector)
-    prefix = "" if label == "all" else label
-    family = [rule for rule in known if rule.code.lower().startswith(prefix) and rule not in ENGINE_RULES]
-    if len(label) > 1 and family:
-        return len(prefix), {rule for rule in family if preview or not rule.is_preview or label in labels(rule)}
-    rule = find_rule(selector, known)
-    return len(rule.code), {rule}

@@ -7,20 +7,28 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from glob import escape, glob
+from typing import NamedTuple
 
 from torchlint.errors import UserError
 from torchlint.settings.requirements import Bound, main_bounds, optional_bounds
 from torchlint.source.paths import ancestors, is_repository
-from torchlint.versions import NEWEST, RELEASES, Target, torchvision_for
+from torchlint.versions import NEWEST, RELEASES, Target, Version, torchvision_for
 
 MAIN_FILES = r"pyproject\.toml|pixi\.toml|setup\.(py|cfg)|pipfile|requirements\.(txt|in)|environment\.ya?ml"
 OTHER_FILES = r".*requirement.*\.(txt|in)|(.*[-_.])?(conda|env).*\.ya?ml"
 LOCK_FILES = r"(uv|poetry|pdm|pipfile)\.lock|pylock\.(.+\.)?toml"
 SUBFOLDER_FILES = ("requirements.txt", "environment.yml", "setup.py", "pyproject.toml")
-OTHERS_FOLDERS = ("doc", "docs", "third_party", "external", "vendor")
+FOREIGN_FOLDERS = ("doc", "docs", "third_party", "external", "vendor")
 MOST_SUBFOLDERS = 200
 ENVIRONMENT_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX")
 ENVIRONMENT_FOLDERS = (".venv", "venv", "env", ".env", ".conda", ".pixi/envs/default")
+FIRST_PAIRED_TORCHVISION = (0, 4)
+"""From here on, each torchvision requires one torch."""
+
+
+class _Stated(NamedTuple):
+    version: Version
+    origin: str
 
 
 def stated_target(text: str, source: str) -> Target | None:
@@ -53,17 +61,20 @@ def detect_target(root: str) -> Target:
 
 
 def _lowest(bounds: list[Bound], root: str) -> Target | None:
-    torch, vision = (
-        min(((x.lowest, f"from {_name(x.path, root)}") for x in bounds if x.lowest and x.package == name), default=None)
-        for name in ("torch", "torchvision")
-    )
+    torch, vision = _lowest_of("torch", bounds, root), _lowest_of("torchvision", bounds, root)
     if torch:
         # A loose bound on torchvision cannot bring in one that is older than its torch needs.
-        return Target(torch[0], False, torch[1], vision if vision and vision[0] >= torchvision_for(torch[0]) else None)
-    if vision and vision[0] >= (0, 4):  # from here on each torchvision requires one torch
-        paired = next((release for release in RELEASES if torchvision_for(release) >= vision[0]), NEWEST)
-        return Target(paired, False, f"implied by torchvision, {vision[1]}", vision)
+        is_vision_stated = vision and vision.version >= torchvision_for(torch.version)
+        return Target(torch.version, False, torch.origin, vision if is_vision_stated else None)
+    if vision and vision.version >= FIRST_PAIRED_TORCHVISION:
+        paired = next((release for release in RELEASES if torchvision_for(release) >= vision.version), NEWEST)
+        return Target(paired, False, f"implied by torchvision, {vision.origin}", vision)
     return None
+
+
+def _lowest_of(package: str, bounds: list[Bound], root: str) -> _Stated | None:
+    stated = (_Stated(x.lowest, f"from {_name(x.path, root)}") for x in bounds if x.lowest and x.package == package)
+    return min(stated, default=None)
 
 
 def _name(path: str, root: str) -> str:
@@ -71,6 +82,7 @@ def _name(path: str, root: str) -> str:
 
 
 def _sources(root: str) -> Iterator[list[Bound]]:
+    """The bounds of each kind of source, the most trusted first."""
     above = list(ancestors(root))
     folders = above[: next((index for index, folder in enumerate(above) if is_repository(folder)), 0) + 1]
     for folder in folders:
@@ -91,7 +103,7 @@ def _sources(root: str) -> Iterator[list[Bound]]:
 
 def _one_level_down(root: str) -> list[Bound]:
     """Much research code lies in a subfolder, with its requirements. Others are not listed: they may hold data."""
-    folders = [path for path in _listing(root) if os.path.basename(path) not in OTHERS_FOLDERS]
+    folders = [path for path in _listing(root) if os.path.basename(path) not in FOREIGN_FOLDERS]
     return _bounds([os.path.join(folder, name) for folder in folders[:MOST_SUBFOLDERS] for name in SUBFOLDER_FILES])
 
 

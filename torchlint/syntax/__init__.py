@@ -1,0 +1,1 @@
+"""Parsing, and lowering the tree to the IR."""

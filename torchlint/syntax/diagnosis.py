@@ -8,6 +8,7 @@ from __future__ import annotations
 import keyword
 import re
 import unicodedata
+from collections.abc import Iterator
 from itertools import pairwise
 
 from torchlint.syntax.errors import ParseError
@@ -22,7 +23,7 @@ _OLD_OCTAL = re.compile(r"0+[1-9][0-9]*")
 _LONGEST_MESSAGE = 120
 
 
-def describe(text: str, message: str, line: int, column: int) -> ParseError:
+def reworded(text: str, message: str, line: int, column: int) -> ParseError:
     """libcst's complaint about `text` in plain words; `line` counts from 1."""
     if unsupported := _UNSUPPORTED.match(message):
         line, column, message = int(unsupported[1]), 0, _REWORDED.get(unsupported[2], unsupported[2])
@@ -115,9 +116,7 @@ def _python2_form(line: list[Token], index: int) -> str | None:
 
 
 def _unpacks_a_parameter(tokens: list[Token]) -> bool:
-    depth = 0
-    for token, following in pairwise(tokens):
-        depth += (token.text in OPENERS) - (token.text in CLOSERS)
+    for (token, depth), (following, _) in pairwise(_with_depths(tokens)):
         if depth == 1 and token.text in ("(", ",") and following.text == "(":
             return True
         if depth == 0 and token.text == ")":
@@ -126,9 +125,13 @@ def _unpacks_a_parameter(tokens: list[Token]) -> bool:
 
 
 def _has_bare_comma(tokens: list[Token]) -> bool:
+    separators = (token.text for token, depth in _with_depths(tokens) if depth == 0 and token.text in (",", ";"))
+    return next(separators, None) == ","
+
+
+def _with_depths(tokens: list[Token]) -> Iterator[tuple[Token, int]]:
+    """Each token, with the number of brackets that are open after it."""
     depth = 0
     for token in tokens:
         depth += (token.text in OPENERS) - (token.text in CLOSERS)
-        if depth == 0 and token.text in (",", ";"):
-            return token.text == ","
-    return False
+        yield token, depth

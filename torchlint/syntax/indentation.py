@@ -5,7 +5,7 @@ from __future__ import annotations
 from torchlint.syntax.errors import ParseError
 from torchlint.syntax.tokens import logical_lines
 
-_DEEPEST_BLOCK = 99  # Python's own limit
+_MOST_LEVELS = 100  # Python's own limit, which counts the top level
 
 
 def with_plain_indentation(text: str) -> str:
@@ -18,8 +18,8 @@ def with_plain_indentation(text: str) -> str:
         wide, narrow = len(line.indentation.expandtabs(8)), len(line.indentation)
         if wide > levels[-1][0] and narrow > levels[-1][1]:
             levels.append((wide, narrow))
-        if len(levels) - 1 > _DEEPEST_BLOCK:
-            raise ParseError(f"blocks are nested deeper than Python's limit of {_DEEPEST_BLOCK + 1}", start)
+        if len(levels) > _MOST_LEVELS:
+            raise ParseError(f"blocks are nested deeper than Python's limit of {_MOST_LEVELS}", start)
         is_dedent = wide < levels[-1][0]
         while wide < levels[-1][0]:
             levels.pop()

@@ -26,12 +26,14 @@ _STATEMENT_START = re.compile(
 )
 _POSSIBLE_LINK = re.compile(r"[-+*/%@&|^~.(\[{]|<<|>>|or\b|and\b|not\b|if\b|lambda\b|await\b")
 
-_BRACKET, _LOOSEST, _CLAUSE, _UNARY, _TRAILER = 0, 1, 2, 14, 16
-_WORD_PRECEDENCE = {"for": _CLAUSE, "if": 3, "or": 4, "and": 5, "not": 6, "await": 15}
+# Precedences, from the loosest. The binary operators follow comparisons, and `**` shares a level with the signs.
+_BRACKET, _LOOSEST, _CLAUSE, _CONDITIONAL, _OR, _AND, _NOT, _COMPARISON = range(8)
+_UNARY, _AWAIT, _TRAILER = 14, 15, 16
+_WORD_PRECEDENCE = {"for": _CLAUSE, "if": _CONDITIONAL, "or": _OR, "and": _AND, "not": _NOT, "await": _AWAIT}
 _BINARY_LEVELS = ("|", "^", "&", "<< >>", "+ -", "* / // % @", "**")
-_BINARY_PRECEDENCE = {op: level for level, ops in enumerate(_BINARY_LEVELS, start=8) for op in ops.split()}
+_BINARY_PRECEDENCE = {op: level for level, ops in enumerate(_BINARY_LEVELS, _COMPARISON + 1) for op in ops.split()}
 # These add no depth, and end the chains of this precedence and tighter.
-_FLAT_PRECEDENCE = {",": _LOOSEST, ";": _LOOSEST, "=": _LOOSEST, "else": 4} | dict.fromkeys(COMPARISON.values(), 7)
+_FLAT_PRECEDENCE = dict.fromkeys(",;=", _LOOSEST) | {"else": _OR} | dict.fromkeys(COMPARISON.values(), _COMPARISON)
 
 
 def check_nesting(text: str) -> None:
@@ -144,7 +146,7 @@ class _DepthGauge:
     def _colon(self, token: Token) -> None:
         if self._innermost(_BRACKET).awaits_colon:
             self._close(token)
-            self._link(_WORD_PRECEDENCE["if"], token)  # lambdas and conditionals nest in each other's tails
+            self._link(_CONDITIONAL, token)  # lambdas and conditionals nest in each other's tails
 
     def _link(self, precedence: int, token: Token) -> None:
         self._end_chains(precedence + 1, token)

@@ -7,11 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from torchlint.syntax import ir
-from torchlint.syntax.errors import ParseError
 from torchlint.syntax.statements import lower_module
 from torchlint.syntax.tree import parse_tree
-
-__all__ = ["ParseError", "parse", "parse_cells"]
 
 
 def parse(text: str) -> ir.Module:

@@ -46,6 +46,7 @@ Dot = AssignEqual = LeftSquareBracket = RightSquareBracket = _NOTHING
 
 
 def __getattr__(name: str) -> type:
+    """Any other class is made when it is first asked for."""
     if not name[0].isupper():
         raise AttributeError(name)
     made: type = globals().setdefault(name, type(name, (CSTNode,), {"__slots__": ()}))

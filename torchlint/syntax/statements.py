@@ -218,8 +218,7 @@ class StatementLowering(ExpressionLowering):
 
     def with_(self, node: cst.With) -> ir.Stmt:
         start = self.take_keyword("with", node.asynchronous)
-        is_parenthesised = isinstance(node.lpar, cst.LeftParen)
-        if is_parenthesised:
+        if isinstance(node.lpar, cst.LeftParen):
             self.take("(")
         items = [self._with_item(item) for item in node.items]
         body = self.statements(node.body.body)

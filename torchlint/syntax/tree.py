@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from torchlint.syntax.diagnosis import describe, find_cause, offset_of
+from torchlint.syntax.diagnosis import find_cause, offset_of, reworded
 from torchlint.syntax.errors import ParseError
 from torchlint.syntax.indentation import with_plain_indentation
 from torchlint.syntax.limits import check_nesting
@@ -28,18 +28,18 @@ def _parse_reindented(text: str, complaint: cst.ParserSyntaxError) -> cst.Module
     try:
         reindented = with_plain_indentation(_with_bare_annotated_targets(text))
     except ParseError as misindented:
-        parser_error = describe(text, complaint.message, complaint.raw_line, complaint.raw_column)
+        parser_error = reworded(text, complaint.message, complaint.raw_line, complaint.raw_column)
         is_earlier = _has_position(complaint) and "\n" in text[parser_error.offset : misindented.offset]
-        raise _best(text, parser_error if is_earlier else misindented) from None
+        raise _best_explanation(text, parser_error if is_earlier else misindented) from None
     try:
         return parse_module(reindented)
     except cst.ParserSyntaxError as error:
         if not _has_position(error):
-            raise find_cause(text, len(text)) or describe(text, error.message, 1, 0) from None
+            raise find_cause(text, len(text)) or reworded(text, error.message, 1, 0) from None
         # Only the start of a line was changed, so columns agree when they are counted from its end.
         line = error.raw_line
         shift = _length_of_line(text, line) - _length_of_line(reindented, line)
-        raise _best(text, describe(text, error.message, line, max(0, error.raw_column + shift))) from None
+        raise _best_explanation(text, reworded(text, error.message, line, max(0, error.raw_column + shift))) from None
 
 
 def _with_bare_annotated_targets(text: str) -> str:
@@ -61,7 +61,7 @@ def _has_position(error: cst.ParserSyntaxError) -> bool:
     return error.message.startswith("parser error")
 
 
-def _best(text: str, error: ParseError) -> ParseError:
+def _best_explanation(text: str, error: ParseError) -> ParseError:
     return find_cause(text, error.offset) or error
 
 

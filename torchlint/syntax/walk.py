@@ -27,7 +27,7 @@ def children(node: ir.Node | ir.Module) -> list[ir.Node]:
     if type(node) is ir.Module:
         return list(node.body)
     found: list[ir.Node] = []
-    for value in astuple(node)[2:]:
+    for value in astuple(node)[2:]:  # after `start` and `end`
         if type(value) in _NODES:
             found.append(value)
         elif type(value) is list:
