@@ -64,6 +64,16 @@ def test_cache_that_cannot_be_written_does_no_harm(project):
     assert project.places() == ["a.py:3 TL301"]
 
 
+def test_cache_of_another_project_is_not_believed(folder):
+    folder.write({"faulty/a.py": FAULTY, "clean/a.py": FAULTY.replace("DataParallel", "DataParalleX")})
+    assert folder.reported("faulty") == ["faulty/a.py"]
+    assert folder.reported("clean") == []
+    for suffix in ("ir", "analysis"):
+        [theirs], [ours] = (folder.root.glob(f"{name}/.torchlint_cache/*.{suffix}") for name in ("faulty", "clean"))
+        ours.write_bytes(theirs.read_bytes())
+    assert folder.reported("clean") == []
+
+
 def test_another_version_makes_its_own_entries(project, monkeypatch):
     project.write({"a.py": FAULTY})
     project.run()

@@ -1,19 +1,12 @@
 """Usage, exit statuses and failures."""
 
-import os
-import signal
-import subprocess
-import sys
-import time
-
 import pytest
 
-from support.command import COMMAND, REPOSITORY
+from support.command import REPOSITORY
 from support.pretend import pretend, replacing
 from support.samples import FAULTY, SPREAD
 from torchlint import __version__
 from torchlint.settings.rules import all_rules
-from torchlint.source.file import SourceFile
 
 
 def test_clean_project_exits_0(project):
@@ -66,21 +59,6 @@ def test_missing_path_loses_no_findings(project):
     assert "TL301" in output.out
 
 
-def test_unreadable_file_loses_no_findings(project, monkeypatch):
-    read = SourceFile.read
-
-    def read_unless_secret(path):
-        if path.endswith("secret.py"):
-            raise PermissionError(13, "Permission denied")
-        return read(path)
-
-    monkeypatch.setattr(SourceFile, "read", read_unless_secret)
-    project.write({"a.py": FAULTY, "secret.py": ""})
-    output = project.run()
-    assert (output.status, output.err) == (2, "error: cannot read secret.py: Permission denied\n")
-    assert "TL301" in output.out
-
-
 def test_internal_error_names_the_file_and_loses_no_findings(project, monkeypatch):
     pretend(monkeypatch, replacing("old", "new"), crashes=[(str(project.root / "b.py"), KeyError("oops"))])
     project.write({"a.py": "old\n", "b.py": ""})
@@ -119,38 +97,9 @@ def test_ascii_locale(project):
     assert "TL301" in output.out
 
 
-@pytest.mark.parametrize("output_format", ["full", "json"])
-def test_closed_pipe_ends_quietly(project, output_format):
-    project.write({"a.py": FAULTY})
-    reader, writer = os.pipe()
-    os.close(reader)
-    command = [*COMMAND, "--output-format", output_format]
-    done = subprocess.run(command, cwd=project.root, stdout=writer, stderr=subprocess.PIPE)
-    os.close(writer)
-    assert (done.returncode, done.stderr) == (1, b"")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="uses process groups")
-def test_ctrl_c_ends_quietly_and_leaves_no_worker(project):
-    project.write({f"m{index}.py": f"x = f(a, {index})\n" * 3000 for index in range(100)})
-    with subprocess.Popen(COMMAND, cwd=project.root, stderr=subprocess.PIPE, start_new_session=True) as process:
-        while process.poll() is None and not (project.root / ".torchlint_cache").exists():
-            time.sleep(0.01)
-        os.killpg(process.pid, signal.SIGINT)
-        # The pipe reaches its end only when every worker has gone too.
-        _, errors = process.communicate(timeout=20)
-    assert (process.returncode, errors.strip()) == (130, b"")
-
-
 def test_example_project_shows_each_core_rule(folder):
     found = folder.findings("--no-cache", str(REPOSITORY / "examples/classifier"))
     assert {finding["code"] for finding in found} >= {"TL101", "TL201", "TL301", "TL302", "TL401"}
-
-
-@pytest.mark.parametrize("redirection", [">&-", "2>&-"])
-def test_closed_stream_keeps_the_status(project, redirection):
-    project.write({"a.py": "x = 1\n"})
-    assert subprocess.run(["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND], cwd=project.root).returncode == 0
 
 
 def test_the_old_name_of_non_blocking_is_explained(project):

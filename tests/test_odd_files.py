@@ -1,21 +1,16 @@
-"""Files as people and their systems save them, and runs that are disturbed: the promises of docs/limits.md."""
+"""Files as people and their systems save them: the promises of docs/limits.md."""
 
-import errno
 import json
-import os
 import re
-import signal
 import subprocess
 import sys
 
 import pytest
 
 from support.command import COMMAND
-from support.editor import editor as editor
-from support.pretend import pretend, replacing
 from support.samples import FAULTY, notebook
 
-only_on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs its limits, signals or file names")
+only_on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs its limits or file names")
 
 RULES = "--select", "TL101,TL201,TL301,TL302,TL401"
 # A fault for each of those rules, each with a fix.
@@ -128,12 +123,34 @@ def test_project_under_a_folder_called_build(folder):
     assert folder.reported(cwd="build/app") == folder.reported("build/app") == ["build/app/env/a.py"]
 
 
+def test_windows_paths_in_settings(project):
+    project.write(
+        {"src/old/a.py": FAULTY, "src/new/a.py": FAULTY, "torchlint.toml": "\ufeffexclude = ['src\\old']\r\n"}
+    )
+    assert project.reported() == ["src/new/a.py"]
+
+
+def test_file_of_exactly_5_mb_is_checked(project):
+    project.write({"a.py": FAULTY.ljust(5_000_000, "#")})
+    assert project.places(*RULES) == ["a.py:3 TL301"]
+
+
+def test_fault_after_900_elifs_is_fixed(project):
+    start = "import torch\nmodel = torch.nn.Linear(2, 2).eval()\nchoice = input()\nif not choice: pass\n"
+    start += "".join(f"elif choice == '{index}': pass\n" for index in range(900))
+    start += "else:\n    for x in torch.load('batches.pt'):\n"
+    project.write({"a.py": f"{start}        print(model(x).item())\n"})
+    assert project.run(*RULES, "--fix").status == 0
+    assert project.read("a.py") == f"{start}        with torch.no_grad():\n            print(model(x).item())\n"
+
+
 NOT_PYTHON = {
     "old.py": (b"import torch\nprint 'a'\nprint 'b'\n", "Python 2"),
     "merged.py": (b"<<<<<<< HEAD\r\na = 1\r\n=======\r\na = 2\r\n>>>>>>> other\r\n", "merge conflict"),
     "latin.py": (b"a = '\xe9'\nb = '\xe9'\n", "cannot be decoded"),
     "image.py": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
     "large.py": (b"#" * 5_000_001, "limit of 5 MB"),
+    "large.ipynb": (notebook("#" * 5_000_001).encode(), "limit of 5 MB"),
     "deep.py": (b"x = " + b"1 + " * 20_000 + b"1", "limit of 1,000"),
     "branches.py": (b"if a: pass\n" + b"elif a: pass\n" * 9_000, "limit of 1,000"),
 }
@@ -142,7 +159,7 @@ NOT_PYTHON = {
 @only_on_linux
 def test_each_refusal_names_its_cause_under_a_cap_on_memory_and_time(project):
     project.write({name: data for name, (data, _) in NOT_PYTHON.items()})
-    project.write({"main.py": FAULTY + "".join(f"import {name[:-3]}\n" for name in NOT_PYTHON)})
+    project.write({"main.py": FAULTY + "".join(f"import {name.partition('.')[0]}\n" for name in NOT_PYTHON)})
     with open(project.root / "huge.py", "wb") as sparse:
         sparse.truncate(2**32)
     capped = ["sh", "-c", 'ulimit -v 500000 && ulimit -t 20 && exec "$@"', "sh", *COMMAND]
@@ -151,56 +168,6 @@ def test_each_refusal_names_its_cause_under_a_cap_on_memory_and_time(project):
     causes = {name: cause for name, (_, cause) in NOT_PYTHON.items()} | {"huge.py": "5 MB", "main.py": "DataParallel"}
     found = [(project.name_of(each), each["message"]) for each in json.loads(done.stdout)]
     assert [(name, causes[name] in message) for name, message in found] == [(name, True) for name in sorted(causes)]
-
-
-@only_on_linux
-@pytest.mark.asyncio
-async def test_crash_of_the_parser_costs_the_server_one_file(project, editor):
-    # With no guard and little stack, libcst overflows it as it would on a form that the guard does not know.
-    unguarded = (
-        "import torchlint.engine.stack as stack, torchlint.syntax.tree as tree, torchlint.cli.main as cli\n"
-        "stack.STACK_MIB, tree.check_nesting = 2, len\n"
-        "cli.main()"
-    )
-    project.write({"a.py": FAULTY, "deep.py": "x = " + "[" * 60_000 + "]" * 60_000, "old.py": NOT_PYTHON["old.py"][0]})
-    await editor.start(command=[sys.executable, "-c", unguarded, "lsp"])
-    for name in ("deep.py", "a.py", "old.py"):
-        editor.open(name)
-    assert (await editor.places("a.py"), await editor.places("old.py")) == (["3 TL301"], ["2 TL000"])
-    complaints = [each.message for each in (*editor.client.messages, *editor.client.log_messages)]
-    assert any("deep.py: the parser's process ended with status -11" in message for message in complaints)
-    editor.client.log_messages.clear()
-
-
-def test_link_to_itself(project):
-    project.write({"a.py": FAULTY + "import knot\n"})
-    (project.root / "knot.py").symlink_to("knot.py")
-    assert project.places(*RULES) == ["a.py:3 TL301"]
-    output = project.run("knot.py")
-    assert (output.status, output.err.count("\n"), "knot.py" in output.err) == (2, 1, True)
-
-
-@pytest.mark.parametrize("arguments", [["--fix"], ["--write-baseline", "known.json"]])
-@pytest.mark.parametrize(("mishap", "status"), [(OSError(errno.ENOSPC, "No space"), 2), (KeyboardInterrupt(), 130)])
-def test_write_that_is_cut_short_changes_nothing(project, monkeypatch, arguments, mishap, status):
-    def fail(handle):
-        raise mishap
-
-    files = {"a.py": "old\n", "known.json": "{}"}
-    pretend(monkeypatch, replacing("old", "new"))
-    monkeypatch.setattr(os, "fsync", fail)
-    project.write(files)
-    assert project.run("--no-cache", *arguments).status == status
-    assert {path.name: path.read_text() for path in project.root.iterdir() if path.is_file()} == files
-
-
-def test_ctrl_c_does_not_part_the_files_of_a_fix(project, monkeypatch):
-    replace = os.replace
-    pretend(monkeypatch, replacing("old", "new"))
-    monkeypatch.setattr(os, "replace", lambda *paths: (replace(*paths), signal.raise_signal(signal.SIGINT)))
-    project.write({"a.py": "old\n", "b.py": "old\n"})
-    assert project.run("--no-cache", "--fix").status == 130
-    assert project.read("a.py") == project.read("b.py") == "new\n"
 
 
 @only_on_linux

@@ -61,6 +61,17 @@ def test_broken_plugin_is_an_error(project, install, source, cause):
     assert cause in output.err
 
 
+def test_cache_follows_a_change_to_a_plugin(project, install):
+    reporting = "from torchlint.api import Finding, Seed; return [Finding(x.site, {!r}) for x in run.events(Seed)]"
+    project.write({"a.py": "import torch\ntorch.manual_seed(0)\n"})
+    assert project.findings() == []
+    for message in ("before", "after"):
+        sys.modules.pop("acme_rules", None)
+        install(RULE.format(code="AC1", name="mine", body=reporting.format(message)))
+        assert [finding["message"] for finding in project.findings("--config", "plugins = ['acme']")] == [message]
+    assert project.findings() == []
+
+
 def test_rule_that_raises_loses_no_findings(project, install):
     install(RULE.format(code="AC1", name="mine", body="raise KeyError"))
     output = project.run("--config", "plugins = ['acme']")
