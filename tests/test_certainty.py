@@ -48,7 +48,11 @@ BLOCKS = [
     "@contextlib.contextmanager\ndef f#(mode):\n    with torch.set_grad_enabled(mode):\n        yield\n"
     "with f#(?):\n    $",
     "with Off():\n    $",
-    "with contextlib.ExitStack() as stack#:\n    stack#.enter_context(torch.no_grad())\n    probe.grad_#()",
+    "with contextlib.ExitStack() as stack#:\n    $\n    stack#.enter_context(torch.set_grad_enabled(?))\n    $",
+    "with contextlib.ExitStack() as stack#:\n    if ?:\n        stack#.enter_context(torch.no_grad())\n    $",
+    "@contextlib.contextmanager\ndef f#(mode):\n    with torch.set_grad_enabled(mode):\n        yield\n"
+    "with f#(?), f#(?):\n    $",
+    "def f#():\n    probe.grad_#()\nf#()\nwith torch.no_grad():\n    f#()",
     "try:\n    $\nfinally:\n    $",
     "for _ in range(2):\n    $",
     "for _ in range(2):\n    $\n    if ?:\n        break\n    %",
@@ -167,7 +171,7 @@ def assert_agrees(program, run):
         if is_decided:  # doubt is always right, so it is not allowed where nothing is unknown
             assert set(steps) == set(real.steps), case
             assert not unseeded or next(row for row in real.was_seeded if row in unseeded) in draws, case
-            assert "ExitStack" in program or all(None not in run.unresolved[name] for name in real.grad), case
+            assert all(None not in run.unresolved[name] for name in real.grad), case
 
 
 UNCERTAIN_SWITCHES = {

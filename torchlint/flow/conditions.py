@@ -40,8 +40,8 @@ from torchlint.syntax import ir
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
-    "is": operator.eq,
-    "is not": operator.ne,
+    "is": lambda a, b: type(a) is type(b) and a == b,
+    "is not": lambda a, b: type(a) is not type(b) or a != b,
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,

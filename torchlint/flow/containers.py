@@ -12,6 +12,7 @@ from torchlint.flow.values import (
     Const,
     Mapping,
     OneOf,
+    Origin,
     Plain,
     Seq,
     Store,
@@ -115,18 +116,25 @@ def look_up(m: Machine, mapping: Mapping, key: Value, fallback: Value | None = N
         if known.origin is None:
             if not mapping.rest.items:
                 return found
-            if soften(found).origin:
+            if _loosened(found).origin:
                 return Plain()  # a key that we do not know may have been this one
             return join([found, *(x for x in mapping.rest.items if graph_of(x))])
         if known.origin.option and not graph_of(mapping):
-            return soften(found, known.origin)
+            return _loosened(found, known.origin)
     is_absent = known is not None and known.origin is None and known.value not in mapping.entries
     candidates = [*(() if is_absent else mapping.entries.values()), *mapping.rest.items]
     if fallback is not None:
         candidates.append(fallback)
     if is_absent and mapping.is_exact and fallback is not None:
         return fallback
-    return soften(join(candidates)) if candidates else m.unknown()
+    return _loosened(join(candidates)) if candidates else m.unknown()
+
+
+def _loosened(entry: Value, origin: Origin = CHANGEABLE) -> Value:
+    """An entry that may not be the one asked for. An empty list is there to be filled, so it must not be copied."""
+    if isinstance(entry, Seq) and not entry.items:
+        entry.is_exact = False
+    return soften(entry, origin)
 
 
 def put(m: Machine, mapping: Mapping, key: Value, value: Value) -> None:

@@ -42,13 +42,16 @@ def call(m: Machine, function: Function, invocation: Invocation) -> Value:
     if known := outcomes.get(key):
         if known.waits:
             gpu.wait(m)
+        if known.calls_unknown_code:
+            m.activity.append(Mark.UNKNOWN_CODE)
         return known.result if m.building else modules.clone(known.result, m.time, {})
-    effects = m.count_effects()
+    effects, since = m.count_effects(), len(m.activity)
     outer_oldest, m.oldest_written = m.oldest_written, start
     result = _walk(m, function, scope, invocation.site, None)
     is_quiet = m.count_effects() == effects and m.oldest_written == start
     if is_quiet and memo.is_repeatable(m, result):
-        outcomes[key] = memo.Outcome(result if m.building else modules.clone(result, 0, {}), m.latest.wait > start)
+        kept = result if m.building else modules.clone(result, 0, {})
+        outcomes[key] = memo.Outcome(kept, m.latest.wait > start, Mark.UNKNOWN_CODE in m.activity[since:])
     m.oldest_written = min(outer_oldest, m.oldest_written)
     return result
 
@@ -57,6 +60,7 @@ def resume(m: Machine, generator: Generator, site: Site, visit: Callable[[Value]
     """Run a generator, and at each `yield` go back to its consumer."""
     consumer = m.scope, m.frame, m.activation, m.statement
     consumer_grad = m.state[GRAD] if generator.function.grad else None
+    walking = len(m.walking)
 
     def on_yield(value: Value) -> None:
         nonlocal consumer_grad
@@ -65,9 +69,12 @@ def resume(m: Machine, generator: Generator, site: Site, visit: Callable[[Value]
         since = len(m.activity)
         m.scope, m.frame, m.activation, m.statement = consumer
         _hand_out(value, m.frame)
+        # While it is paused, another call of the same function is no recursion.
+        paused = [m.walking.popitem() for _ in range(len(m.walking) - walking)]
         with m.grad_mode(consumer_grad):
             visit(value)
             consumer_grad = consumer_grad and m.state[GRAD]
+        m.walking.update(reversed(paused))
         m.scope, m.frame, m.activation, m.statement = producer
         m.activation.pauses.append(range(since, len(m.activity)))
 

@@ -26,9 +26,36 @@ from torchlint.flow.values import (
 from torchlint.syntax import ir
 
 CAPTURE = "torch.cuda.graph"
+EXIT_STACK = "contextlib.ExitStack"
 
 uncalled_manager: watch.Moment[[Machine, str, Site]] = watch.Moment()
 """A library's name stands in a `with` statement or as a decorator, without parentheses."""
+
+
+class ExitStack(Foreign):
+    grad_before: Value | None = None
+    """The mode before its first manager that may change it."""
+    doubtful_grad: Value | None = None
+    """The mode under that manager, unless it is sure to have been entered and to undo whatever follows."""
+
+    def __init__(self, m: Machine) -> None:
+        super().__init__(m.time, EXIT_STACK)
+        self.guards = m.guards
+
+    def push(self, m: Machine, manager: Value) -> None:
+        if all(map(_leaves_grad_alone, options(manager))):
+            return
+        mode = manager if isinstance(manager, GradMode) else GradMode(m.doubt_grad())
+        if self.grad_before is None:
+            self.grad_before = mode.previous or m.state[GRAD]
+            self.doubtful_grad = None if mode is manager and m.guards == self.guards else mode.enabled
+        m.write(m.state, GRAD, mode.enabled)
+
+    def close(self, m: Machine) -> None:
+        if self.grad_before:
+            is_restored = self.doubtful_grad in (None, m.state[GRAD])
+            m.write(m.state, GRAD, self.grad_before if is_restored else m.unknown())
+            self.grad_before = None
 
 
 def enter(m: Machine, manager: Value, site: Site, body: Callable[[Value], None]) -> None:
@@ -45,6 +72,9 @@ def enter(m: Machine, manager: Value, site: Site, body: Callable[[Value], None])
         stop, m.stop = m.stop, None
         calls.call_method(m, manager, "__exit__", Invocation(site, [NONE, NONE, NONE]))
         m.stop = stop
+    elif isinstance(manager, ExitStack):
+        body(manager)
+        manager.close(m)
     elif isinstance(manager, External) and manager.name == TIMED:
         opening = gpu.read_clock(m, site)
         body(NONE)
@@ -61,9 +91,9 @@ def enter(m: Machine, manager: Value, site: Site, body: Callable[[Value], None])
 def _leaves_grad_alone(manager: Value) -> bool:
     if isinstance(manager, Instance) and (enter := manager.cls.find("__enter__")):
         return isinstance(enter, Function) and all(isinstance(x, ir.Pass) for x in enter.node.body)
-    return isinstance(manager, (Plain, Const, Foreign, Tensor)) or (
-        isinstance(manager, Unknown) and manager.is_from_library
-    )
+    if isinstance(manager, Unknown):
+        return manager.is_from_library
+    return isinstance(manager, (Plain, Const, Foreign, Tensor)) and not isinstance(manager, ExitStack)
 
 
 def _under_grad_mode(m: Machine, modes: list[GradMode], body: Callable[[Value], None]) -> None:

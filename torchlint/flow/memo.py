@@ -28,6 +28,7 @@ _TOO_RICH = object()
 class Outcome(NamedTuple):
     result: Value
     waits: bool
+    calls_unknown_code: bool
 
 
 def call_key(m: Machine, function: Function, arguments: Scope) -> object | None:
@@ -38,7 +39,7 @@ def call_key(m: Machine, function: Function, arguments: Scope) -> object | None:
     described = tuple(map(describe, arguments.values()))
     if _TOO_RICH in described or (m.building and any(map(_is_module, arguments.values()))):
         return None
-    return id(function.node), m.is_in_worker, described
+    return id(function.node), function.grad, m.grad, m.is_in_worker, described
 
 
 def is_repeatable(m: Machine, result: Value) -> bool:

@@ -22,7 +22,8 @@ from torchlint.flow.context import Loop
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.library.handlers import HANDLERS, Handler, handles
-from torchlint.flow.machine import Machine
+from torchlint.flow.machine import GRAD, Machine
+from torchlint.flow.managers import EXIT_STACK, ExitStack
 from torchlint.flow.values import (
     NONE,
     Class,
@@ -31,6 +32,7 @@ from torchlint.flow.values import (
     Enumerated,
     External,
     Function,
+    GradMode,
     Instance,
     Namespace,
     Object,
@@ -325,3 +327,29 @@ def _cast(m: Machine, call: Invocation) -> Value | None:
 @handles("contextlib.contextmanager functools.update_wrapper")
 def _same_function(m: Machine, call: Invocation) -> Value | None:
     return call.get(0)
+
+
+@handles(EXIT_STACK)
+def _exit_stack(m: Machine, call: Invocation) -> Value:
+    return ExitStack(m)
+
+
+@handles(f"{EXIT_STACK}.enter_context")
+def _enter_context(m: Machine, call: Invocation) -> Value | None:
+    manager = call.get(1, "cm") or NONE
+    if isinstance(stack := call.get(0), ExitStack):
+        stack.push(m, manager)
+    return NONE if isinstance(manager, GradMode) else None
+
+
+@handles(f"{EXIT_STACK}.{{close,__exit__}}")
+def _close_stack(m: Machine, call: Invocation) -> None:
+    if isinstance(stack := call.get(0), ExitStack):
+        stack.close(m)
+
+
+@handles(f"{EXIT_STACK}.pop_all")
+def _hand_stack_on(m: Machine, call: Invocation) -> None:
+    if isinstance(stack := call.get(0), ExitStack) and stack.grad_before:
+        stack.grad_before = None
+        m.write(m.state, GRAD, m.unknown())

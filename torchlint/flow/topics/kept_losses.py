@@ -11,7 +11,7 @@ from torchlint.flow.machine import Machine
 from torchlint.flow.topics import lineage
 from torchlint.flow.topics.gradient_events import Keep
 from torchlint.flow.topics.gradient_owners import Cast
-from torchlint.flow.values import Object, Seq, Tensor, Unknown, Value, graph_of
+from torchlint.flow.values import Mapping, Object, Seq, Tensor, Unknown, Value, graph_of, leaves
 from torchlint.knowledge import training
 from torchlint.syntax import ir
 
@@ -19,7 +19,7 @@ from torchlint.syntax import ir
 @dataclass
 class _Kept:
     loop_starts: dict[Loop, int] = field(default_factory=dict)
-    in_lists: dict[Seq, list[Keep]] = field(default_factory=dict)
+    in_lists: dict[Value, list[Keep]] = field(default_factory=dict)
     emptied: set[Seq] = field(default_factory=set)
     meters: dict[Value, tuple[Round, ...]] = field(default_factory=dict)
     """The meters of libraries, each with the rounds in which it was made or last reset."""
@@ -131,8 +131,9 @@ def _add_to_list(m: Machine, items: Seq, value: Value) -> Keep | None:
 
 @watch.method_call("{pop,popleft,clear}")
 def _empty(m: Machine, receiver: Value, name: str, call: Invocation, result: Value) -> None:
-    if m.rounds and isinstance(receiver, Seq):
-        _release(m, m.ledger(_Kept).in_lists.get(receiver, []))
+    if m.rounds and isinstance(receiver, (Seq, Mapping)):
+        for items in leaves(receiver, 1):
+            _release(m, m.ledger(_Kept).in_lists.get(items, []))
 
 
 def _release(m: Machine, keeps: list[Keep]) -> None:

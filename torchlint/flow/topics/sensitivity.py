@@ -6,16 +6,7 @@ from torchlint.findings import Note, Site
 from torchlint.flow import conditions, modules, watch
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import (
-    NONE,
-    TRUE,
-    Const,
-    Object,
-    Plain,
-    Value,
-    constant,
-    text_of,
-)
+from torchlint.flow.values import NONE, TRUE, Const, Object, Plain, Value, constant, text_of
 from torchlint.knowledge import layers
 from torchlint.syntax import ir
 
