@@ -195,6 +195,16 @@ def test_diff_is_a_patch_that_gives_the_fixed_bytes(project, monkeypatch):
     assert project.run("--diff") == (0, b"", "")
 
 
+@settings(max_examples=10)
+@given(lines=st.lists(st.sampled_from(["old", "new", "gone", "x = 1", ""]), min_size=12, max_size=40))
+def test_diff_applies_among_repeated_lines(project, monkeypatch, lines):
+    pretend(monkeypatch, replacing("old", "x = 1\nnew"), replacing("gone\n", ""))
+    text = "\n".join(["old", *lines, "end"])
+    project.write({"a.py": text})
+    subprocess.run(["git", "apply", "-p0"], input=project.run("--diff").raw, cwd=project.root, check=True)
+    assert project.read("a.py") == text.replace("old", "x = 1\nnew").replace("gone\n", "")
+
+
 @pytest.mark.parametrize(
     ("text", "arguments", "expected"),
     [
