@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from torchlint.syntax import ir
 from torchlint.syntax.walk import children
 
 _COMPOUND = frozenset({ir.If, ir.For, ir.While, ir.With, ir.Try, ir.Handler, ir.Match, ir.Case})
+
+
+@lru_cache(maxsize=32)  # or each question about a name reads the whole scope
+def bound_in(scope: ir.Module | ir.Class | ir.Function, may_have_walrus: bool = True) -> Mapping[str, list[ir.Node]]:
+    """For each name of a scope, the nodes that bind it. Parameters come first."""
+    found: dict[str, list[ir.Node]] = {x.name: [x] for x in scope.parameters} if isinstance(scope, ir.Function) else {}
+    for name, node in bindings(scope.body, may_have_walrus):
+        found.setdefault(name, []).append(node)
+    return found
 
 
 def bindings(body: Sequence[ir.Node], may_have_walrus: bool = True) -> Iterator[tuple[str, ir.Node]]:

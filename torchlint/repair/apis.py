@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from torchlint.evidence.api_uses import ApiUse, version_for
-from torchlint.evidence.imported import Names, imported_name
+from torchlint.evidence.names import Names, imported_name
 from torchlint.findings import Edit, Fix
 from torchlint.flow.record import Run
 from torchlint.knowledge.apis import spellings
 from torchlint.knowledge.apis.rows import LONG_AGO, Mend
-from torchlint.program.document import Document, contains, is_simple
+from torchlint.program.document import Document
 from torchlint.repair.arguments import add_argument
-from torchlint.repair.scopes import Imports, merged
+from torchlint.repair.expressions import contains, is_simple
+from torchlint.repair.imports import Imports
+from torchlint.repair.layout import insert_after, merged, remove
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
 from torchlint.versions import dotted
 
 _STANDARD_LIBRARY = ("math.", "itertools.", "collections.")
+# What these versions have, any project is taken to have.
+_OLDEST_TORCH, _OLDEST_TORCHVISION = (1, 0), (0, 2)
 
 
 class _NotMechanical(Exception):
-    pass
+    """The use is written in a way that a person has to replace."""
 
 
 def replace_api(run: Run, use: ApiUse) -> Fix | None:
@@ -36,7 +40,9 @@ def replace_api(run: Run, use: ApiUse) -> Fix | None:
     if not run.target.is_assumed:
         if api.mend.keyword == "" and api.removed and api.removed <= version_for(api, run.target):
             risk = None  # an argument that raises has no effect to lose
-    elif not api.mend.to.startswith(_STANDARD_LIBRARY) and since > ((0, 2) if is_vision else (1, 0)):
+    elif not api.mend.to.startswith(_STANDARD_LIBRARY) and since > (
+        _OLDEST_TORCHVISION if is_vision else _OLDEST_TORCH
+    ):
         risk = risk or f"it may need {'torchvision' if is_vision else 'torch'} {dotted(since)}, and no version is set"
     return Fix(repair.message(), merged(edits), risk)
 
@@ -44,7 +50,7 @@ def replace_api(run: Run, use: ApiUse) -> Fix | None:
 class _Repair:
     def __init__(self, document: Document, use: ApiUse, mend: Mend, is_imported: bool) -> None:
         self.document, self.use, self.mend, self.is_imported = document, use, mend, is_imported
-        self.names = Names(document.module, document.text)
+        self.names = Names(document)
         self.risk = mend.risk
         self.import_edits: list[Edit] = []
 
@@ -80,10 +86,10 @@ class _Repair:
             if self.is_imported:
                 self.risk = self.risk or "another file may import the old name from this one"
         if len(node.names) > 1:
-            return [self._without(list(node.names), alias), *document.insert_after(statement, lines), *edits]
+            return [self._without(list(node.names), alias), *insert_after(document, statement, lines), *edits]
         if lines:
             return [self._rewritten(node.start, node.end, lines[0])]
-        return [*document.remove(statement), *edits]
+        return [*remove(document, statement), *edits]
 
     def _use(self, use: ApiUse) -> list[Edit]:
         mend, call, document = self.mend, use.call, self.document
@@ -125,11 +131,9 @@ class _Repair:
         return not name.startswith(("collections.", "torch.distributed.tensor.", "torch.distributed.fsdp."))
 
     def _spelled(self, package: str, node: ir.Node) -> str:
-        statement = self.document.statement(self.document.site(node))
-        imports = Imports(self.document, statement)
+        imports = Imports(self.document, self.document.statement(self.document.site(node)))
         name = imports.spell(package)
-        self.import_edits += imports.edits
-        self.import_edits += self.document.insert_before(statement, imports.inline) if imports.inline else []
+        self.import_edits += imports.with_lines()
         return name
 
     def _argument(self, call: ir.Call, argument: ir.Node) -> Edit:
@@ -188,6 +192,6 @@ class _Repair:
         raise _NotMechanical
 
     def _rewritten(self, start: int, end: int, content: str) -> Edit:
-        if any(start <= comment < end for comment, _ in self.document.module.comments):
+        if self.document.has_comment(start, end):
             raise _NotMechanical
         return self.document.replace(start, end, content)

@@ -1,14 +1,27 @@
-"""Adds an argument to a call."""
+"""Adds an argument to a call, or replaces one."""
 
 from __future__ import annotations
 
 import re
 
-from torchlint.findings import Edit
+from torchlint.findings import Edit, Site
+from torchlint.flow.record import Run
 from torchlint.program.document import Document
 from torchlint.syntax import ir
 
 _CLOSERS = re.compile(r"(?:\s|#[^\n]*\n|\\\n)*\)")
+
+
+def set_argument(run: Run, site: Site, name: str, value: str, position: int | None = None) -> list[Edit]:
+    """Give a call a keyword, or replace what it has. Empty if its arguments are not spelled out."""
+    document = Document(run.project, site.path)
+    call = document.node_at(site, ir.Call)
+    if call is None or any(isinstance(x, ir.Starred) for x in call.args) or not all(x.name for x in call.keywords):
+        return []
+    given = [x.value for x in call.keywords if x.name == name] + ([] if position is None else call.args[position:][:1])
+    if given:
+        return [Edit(document.site(given[0]), value)]
+    return add_argument(document, call, f"{name}={value}")
 
 
 def add_argument(document: Document, call: ir.Call, text: str) -> list[Edit]:

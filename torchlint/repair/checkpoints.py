@@ -6,32 +6,29 @@ from torchlint.findings import Edit, Fix, Site
 from torchlint.flow.record import Run
 from torchlint.flow.topics.checkpoint_events import Load
 from torchlint.program.document import Document
-from torchlint.repair.arguments import add_argument
-from torchlint.repair.scopes import Imports, merged
+from torchlint.repair.arguments import set_argument
+from torchlint.repair.expressions import mentions, quotes_around
+from torchlint.repair.imports import Imports
+from torchlint.repair.layout import merged
 from torchlint.syntax import ir
-from torchlint.syntax.walk import walk
-
-
-def set_argument(run: Run, site: Site, name: str, value: str, position: int | None = None) -> list[Edit]:
-    """Give a call a keyword, or replace what it has. Empty if its arguments are not spelled out."""
-    document = Document(run.project, site.path)
-    call = document.node_at(site, ir.Call)
-    if call is None or any(isinstance(x, ir.Starred) for x in call.args) or not all(x.name for x in call.keywords):
-        return []
-    given = [x.value for x in call.keywords if x.name == name] + ([] if position is None else call.args[position:][:1])
-    if given:
-        return [Edit(document.site(given[0]), value)]
-    return add_argument(document, call, f"{name}={value}")
 
 
 def load_on_cpu(run: Run, load: Load) -> Fix | None:
-    edits = set_argument(run, load.site, "map_location", '"cpu"', 1)
-    is_only_copied = all(
-        x.site.path == load.site.path and x.site.start < load.site.start < x.site.end and not x.shares_tensors
-        for x in load.restores
-    )
+    edits = set_argument(run, load.site, "map_location", '"cpu"', position=1)
+    document = Document(run.project, load.site.path)
+    receiver = _receiver(document, load.site)
+    is_only_copied = load.restores and all(x.site == receiver and not x.shares_tensors for x in load.restores)
     risk = None if is_only_copied else "a tensor that is taken from the checkpoint and not copied is then on the CPU"
     return Fix('Load with `map_location="cpu"`', edits, risk) if edits else None
+
+
+def _receiver(document: Document, site: Site) -> Site | None:
+    """The expression that is given a value, or an entry of it."""
+    for node in reversed(document.nodes_around(site)):
+        is_lookup = node.start == site.start and isinstance(node, (ir.Attribute, ir.Subscript, ir.Call))
+        if not is_lookup and not isinstance(node, ir.Keyword):
+            return document.site(node)
+    return None
 
 
 def set_weights_only(run: Run, load: Load, is_on: bool) -> Fix | None:
@@ -42,10 +39,9 @@ def set_weights_only(run: Run, load: Load, is_on: bool) -> Fix | None:
 
 def copy_state(run: Run, sites: list[Site]) -> Fix:
     document = Document(run.project, sites[0].path)
-    statement = document.statement(sites[0])
-    imports = Imports(document, statement)
+    imports = Imports(document, document.statement(sites[0]))
     module = imports.spell("copy")
-    edits = [*imports.edits, *(document.insert_before(statement, imports.inline) if imports.inline else ())]
+    edits = imports.with_lines()
     for state in (x for site in sites for x in _states_in(document.nodes_around(site)[-1])):
         edits.append(Edit(document.site(state), f"{module}.deepcopy({document.source(state)})"))
     return Fix("Keep a deep copy", merged(edits))
@@ -62,14 +58,11 @@ def _states_in(node: ir.Node) -> list[ir.Node]:
             parts = [only]
         case _:
             return [node]
-    holders = (part for part in parts if any(getattr(x, "name", "") == "state_dict" for x in walk(part)))
-    return [state for holder in holders for state in _states_in(holder)]
+    return [state for part in parts if mentions(part, "state_dict") for state in _states_in(part)]
 
 
 def remove_prefix(run: Run, site: Site, key: str, prefix: str) -> Fix | None:
-    document = Document(run.project, site.path)
-    # Before Python 3.12, an f-string cannot hold its own kind of quote.
-    taken = "".join(document.source(x)[-1] for x in document.nodes_around(site) if isinstance(x, ir.FString))
+    taken = quotes_around(Document(run.project, site.path), site)
     quote = next((x for x in "'\"" if x not in taken), None)
     if quote is None:
         return None

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from torchlint.evidence.order import happens_whenever
 from torchlint.findings import Edit, Fix
 from torchlint.flow.events import Seed
 from torchlint.flow.record import Run
 from torchlint.flow.topics.reproducibility import CudnnFlag, TrainerSeed
-from torchlint.program.document import Document, is_simple
-from torchlint.repair.checkpoints import set_argument
-from torchlint.repair.scopes import has_same_value
+from torchlint.program.document import Document
+from torchlint.repair.arguments import set_argument
+from torchlint.repair.expressions import is_simple
+from torchlint.repair.names import has_same_value
 from torchlint.syntax import ir
 
 
@@ -18,7 +20,7 @@ def turn_benchmark_off(run: Run, tuning: CudnnFlag, request: CudnnFlag) -> Fix |
     statement = document.node_at(tuning.site, ir.Assign)
     if not (statement and len(statement.targets) == 1 and isinstance(statement.value, ir.Constant)):
         return None
-    if not request.is_on or not all(guard in tuning.guards for guard in request.guards):
+    if not request.is_on or not happens_whenever(request, tuning):
         return None
     return Fix("Turn `benchmark` off", [Edit(document.site(statement.value), "False")], "convolutions may run slower")
 

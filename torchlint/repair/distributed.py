@@ -5,8 +5,11 @@ from __future__ import annotations
 from torchlint.findings import Fix, Site
 from torchlint.flow.context import Loop
 from torchlint.flow.record import Run
-from torchlint.program.document import Document, Statement, is_simple
-from torchlint.repair.scopes import Imports, has_same_value, merged, owner
+from torchlint.program.document import Document, Statement
+from torchlint.repair.expressions import is_simple
+from torchlint.repair.imports import Imports
+from torchlint.repair.layout import insert_above_comments, merged
+from torchlint.repair.names import has_same_value, owner
 from torchlint.syntax import ir
 
 
@@ -25,11 +28,11 @@ def set_epoch(run: Run, sampler: Site, loader: Site, epochs: Loop) -> Fix | None
         if made is None or name is None or (path and not _is_given(document, loader, sampler)):
             continue
         line = f"{name}{path}.set_epoch({epoch})"
-        is_only = len(owner(document, name, loop)[1]) == 1
+        is_only = len(owner(document, name, loop)[1]) == 1 and name not in document.module.rebound_names
         if is_only and any(made.block is outer.block for outer in loop.chain()):
-            return Fix("tell the sampler each epoch", document.insert_above_comments(first, [line]))
+            return Fix("tell the sampler each epoch", insert_above_comments(document, first, [line]))
         if not path and (test := _condition(document, made, loop)):
-            edits = document.insert_above_comments(first, [f"if {test}:", f"\t{line}"])
+            edits = insert_above_comments(document, first, [f"if {test}:", f"\t{line}"])
             return Fix("tell the sampler each epoch", edits, "the condition is evaluated again, and may have changed")
     return None
 
@@ -69,5 +72,5 @@ def set_device(run: Run, join: Site, device_ids: Site | None) -> Fix | None:
         return None
     imports = Imports(document, joins)
     line = f"{imports.spell('torch')}.cuda.set_device({document.source(index)})"
-    edits = merged([*imports.edits, *document.insert_before(joins, [*imports.inline, line])])
+    edits = merged(imports.with_lines([line]))
     return Fix("select this rank's GPU", edits, "whatever is put on `cuda` without an index now goes to another GPU")

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterator, Sequence
 
 from torchlint.findings import Fix
 from torchlint.flow.events import CudaUse, EnvWrite, Event, ProcessLaunch, Wrap
 from torchlint.flow.record import Run
 from torchlint.knowledge.pytorch import GPU_CHOOSING_VARIABLES
-from torchlint.program.document import Document, Statement, contains, is_simple
-from torchlint.repair.scopes import Imports, has_same_value, merged
+from torchlint.program.document import Document, Statement
+from torchlint.repair.expressions import contains, is_simple, names_in
+from torchlint.repair.imports import Imports
+from torchlint.repair.layout import merged, remove
+from torchlint.repair.names import has_same_value
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
+
+_GPUS_TO_SHARE_WORK = 2
 
 
 def hoist(run: Run, write: EnvWrite, reading: Event | None = None, when: str = "CUDA starts") -> Fix | None:
@@ -45,22 +50,14 @@ def hoist(run: Run, write: EnvWrite, reading: Event | None = None, when: str = "
         return None
 
     imports = Imports(document, target)
-    os = imports.spell("os")
-    quoted = f'"{write.variable}"'
-    is_assignment = isinstance(written.node, ir.Assign)
-    line = f"[{quoted}] = {source.source(value)}" if is_assignment else f".setdefault({quoted}, {source.source(value)})"
-    line = f"{os}.environ{line}"
-    if source.source(written.node).startswith(f"{os}.environ"):
-        line = source.source(written.node)
-    if moved is written and source.starts_line(written.node) and len(written.block) > 1:
-        trailing = source.text[written.node.end : source.line_end(written.node.end)]
-        line += trailing if trailing.lstrip().startswith("#") else ""
-    lines = [f"{chr(9) * depth}if {_condition(source, *test)}:" for depth, test in enumerate(tests)]
-    lines.append("\t" * len(tests) + line)
-    edits = [*imports.edits, *document.insert_before(target, [*imports.inline, *lines]), *source.remove(moved)]
-    risk = _risk(run, write, start, written, target)
-    if any(contains(expression, ir.Subscript, ir.Call) for expression in expressions):
-        risk = risk or "the value is computed earlier, before any check that it relied on"
+    comment = _trailing_comment(source, written)
+    line = _respelled(source, written.node, imports.spell("os"), write.variable, value) + comment
+    lines = [*(f"if {_condition(source, *test)}:" for test in tests), line]
+    removal = remove(source, moved)
+    if removal[0].site.end == written.node.end:  # the comment would stay behind
+        removal.append(source.replace(written.node.end, written.node.end + len(comment), ""))
+    edits = [*imports.with_lines(["\t" * depth + text for depth, text in enumerate(lines)]), *removal]
+    risk = _risk(run, write, start, written, target) or _risk_to_values(source, expressions, written, target)
     return Fix(f"set {write.variable} before {when}", merged(edits), risk)
 
 
@@ -71,6 +68,21 @@ def _value(node: ir.Stmt) -> ir.Expr | None:
         case ir.Evaluate(value=ir.Call(func=ir.Attribute(name="setdefault"), args=[ir.Constant(), value])):
             return value
     return None
+
+
+def _respelled(source: Document, write: ir.Stmt, os: str, variable: str, value: ir.Expr) -> str:
+    """The write, where the module `os` has this name."""
+    if source.source(write).startswith(f"{os}.environ"):
+        return source.source(write)
+    if isinstance(write, ir.Assign):
+        return f'{os}.environ["{variable}"] = {source.source(value)}'
+    return f'{os}.environ.setdefault("{variable}", {source.source(value)})'
+
+
+def _trailing_comment(document: Document, statement: Statement) -> str:
+    """With the space before it. Empty unless the statement has the line to itself."""
+    rest = document.text[statement.node.end : document.line_end(statement.node.end)]
+    return rest if document.starts_line(statement.node) and rest.lstrip().startswith("#") else ""
 
 
 def _outermost_without(statement: Statement, offset: int) -> Statement | None:
@@ -92,7 +104,8 @@ def _with_conditions(
             break
         tests.insert(0, (holder.node.test, inner.block is holder.node.body))
         is_alone = moved.node is inner.node and len(inner.block) == 1 and not holder.node.orelse
-        if is_alone and not document.is_elif(holder.node) and "#" not in document.source(holder.node):
+        has_comment = document.has_comment(holder.node.start, holder.node.end)
+        if is_alone and not has_comment and not document.is_elif(holder.node):
             moved = holder
     return moved, tests
 
@@ -105,14 +118,32 @@ def _condition(document: Document, test: ir.Expr, holds: bool) -> str:
 
 
 def _is_ready(source: Document, document: Document, expression: ir.Expr, written: Statement, target: Statement) -> bool:
-    names = {node.id for node in walk(expression) if isinstance(node, ir.Name)}
+    names = names_in(expression)
     if not names:
         return True
     if source.path != document.path or not is_simple(expression) or "environ" in source.source(expression):
         return False
-    between = source.text[target.node.start : written.node.start]
-    is_changed = any(re.search(rf"(?m)^\s*{name}(?:\.\w+\(|\[)", between) for name in names)
+    is_changed = any(_changed_in_place(node) in names for node in _passed_over(source, written, target))
     return not is_changed and has_same_value(source, expression, written, target)
+
+
+def _passed_over(document: Document, written: Statement, target: Statement) -> Iterator[ir.Node]:
+    """The code that the write moves ahead of."""
+    for node in walk(document.module):
+        if target.node.start <= node.start < written.node.start:
+            yield node
+
+
+def _changed_in_place(node: ir.Node) -> str | None:
+    """The variable in a statement such as `ids.append(1)` or `ids[0] = 1`."""
+    match node:
+        case (
+            ir.Evaluate(value=ir.Call(func=ir.Attribute(value=ir.Name(id=name))))
+            | ir.Assign(targets=[ir.Subscript(value=ir.Name(id=name)), *_])
+            | ir.AugAssign(target=ir.Subscript(value=ir.Name(id=name)))
+        ):
+            return name
+    return None
 
 
 def _would_break_devices(run: Run, write: EnvWrite) -> bool:
@@ -123,7 +154,9 @@ def _would_break_devices(run: Run, write: EnvWrite) -> bool:
     if any(device.varies or (device.index or 0) >= max(write.device_count or 1, 1) for device in devices):
         return True
     wraps = run.events(Wrap)
-    needed = [wrap.device_ids.count if wrap.device_ids else 2 for wrap in wraps if not wrap.has_count_check]
+    needed = [
+        wrap.device_ids.count if wrap.device_ids else _GPUS_TO_SHARE_WORK for wrap in wraps if not wrap.has_count_check
+    ]
     return write.device_count is not None and any(count > write.device_count for count in needed)
 
 
@@ -138,3 +171,22 @@ def _risk(run: Run, write: EnvWrite, start: Event, written: Statement, target: S
     if written.function is not target.function and len(run.others.through(run.path)) > 1:
         return "it will now be set for every program that imports this file"
     return None
+
+
+def _risk_to_values(
+    document: Document, expressions: Sequence[ir.Expr], written: Statement, target: Statement
+) -> str | None:
+    if any(contains(expression, ir.Subscript, ir.Call) for expression in expressions):
+        return "the value is computed earlier, before any check that it relied on"
+    for read in (node for expression in expressions for node in walk(expression) if isinstance(node, ir.Attribute)):
+        calls = (node for node in _passed_over(document, written, target) if isinstance(node, ir.Call))
+        lent = (x for call in calls for x in _objects_given(call))
+        is_lent = written.function is not target.function or document.source(read.value) in map(document.source, lent)
+        if is_lent or read.name in document.module.mutated_attributes:
+            return f"code between the two places may change `{document.source(read)}`"
+    return None
+
+
+def _objects_given(call: ir.Call) -> list[ir.Expr]:
+    receiver = [call.func.value] if isinstance(call.func, ir.Attribute) else []
+    return [*receiver, *call.args, *(keyword.value for keyword in call.keywords)]

@@ -8,8 +8,10 @@ from torchlint.evidence.modes import History, WrongMode, trains
 from torchlint.findings import Fix, Site
 from torchlint.flow.events import Event
 from torchlint.flow.record import Run
-from torchlint.program.document import Document, Statement, contains, is_simple
-from torchlint.repair.scopes import has_same_value
+from torchlint.program.document import Document, Statement
+from torchlint.repair.expressions import contains, is_simple
+from torchlint.repair.layout import insert_before, rewrite
+from torchlint.repair.names import has_same_value
 from torchlint.syntax import ir
 from torchlint.syntax.walk import children
 
@@ -20,7 +22,7 @@ def set_train_mode(run: Run, wrong: WrongMode) -> Fix | None:
     if found := _model_and_block(document, wrong, switches):
         model, statement = found
         risk = "training gives other numbers, and parts that were kept in eval mode on purpose are switched too"
-        return Fix(f"call `{model}.train()` first", document.insert_before(statement, [f"{model}.train()"]), risk)
+        return Fix(f"call `{model}.train()` first", insert_before(document, statement, [f"{model}.train()"]), risk)
     return None
 
 
@@ -33,7 +35,7 @@ def set_eval_mode(run: Run, wrong: WrongMode) -> Fix | None:
     must_restore = any(x.order > use.order or not set(x.rounds).isdisjoint(use.rounds) for x in training)
     if must_restore and (contains(statement.node, ir.Return, ir.Yield) or _jumps_out(statement.node)):
         return None
-    edits = document.rewrite([statement], [f"{model}.eval()"], [f"{model}.train()"] if must_restore else [])
+    edits = rewrite(document, [statement], [f"{model}.eval()"], [f"{model}.train()"] if must_restore else [])
     return Fix(f"call `{model}.eval()` first", edits, "results change, and train mode may have been meant")
 
 

@@ -9,8 +9,10 @@ from torchlint.evidence.graphs import WastedGraph
 from torchlint.findings import Edit, Fix, Site
 from torchlint.flow.events import Forward, Region
 from torchlint.flow.record import Run
-from torchlint.program.document import Document, Statement, contains
-from torchlint.repair.scopes import Imports, merged
+from torchlint.program.document import Document, Statement
+from torchlint.repair.expressions import contains
+from torchlint.repair.imports import Imports
+from torchlint.repair.layout import indentation, merged, rewrite
 from torchlint.syntax import ir
 
 _NEEDS_GRAD = re.compile(r"backward|\bgrad\b|grad_fn|requires_grad|retain_grad|register_hook|enable_grad|set_grad")
@@ -39,8 +41,6 @@ def _decorate(run: Run, document: Document, group: Sequence[WastedGraph]) -> Fix
     risk = _risk(run, regions)
     if any(region.hands_out_tensors for region in regions):
         risk = risk or "what the function returns or stores can no longer be differentiated"
-    if any(region.skips_calls for region in regions):
-        risk = risk or "another caller may take a branch whose calls need grad"
     statement = document.statement(site)
     imports = Imports(document, statement)
     decorator = f"@{imports.spell('torch')}.no_grad()"
@@ -48,11 +48,10 @@ def _decorate(run: Run, document: Document, group: Sequence[WastedGraph]) -> Fix
         return None
     if function.decorators:
         at = document.line_start(function.keyword_start)
-        edits = [document.replace(at, at, f"{document.indent(statement)}{decorator}\n")]
-        edits += document.insert_before(statement, imports.inline) if imports.inline else ()
+        edits = [*imports.with_lines(), document.replace(at, at, f"{indentation(document, statement)}{decorator}\n")]
     else:
-        edits = document.insert_before(statement, [*imports.inline, decorator])
-    return Fix(f"decorate `{function.name}` with `{decorator}`", merged([*imports.edits, *edits]), risk)
+        edits = imports.with_lines([decorator])
+    return Fix(f"decorate `{function.name}` with `{decorator}`", merged(edits), risk)
 
 
 def _wrap(run: Run, document: Document, group: Sequence[WastedGraph]) -> Fix | None:
@@ -75,27 +74,33 @@ def _wrap(run: Run, document: Document, group: Sequence[WastedGraph]) -> Fix | N
         risk = risk or "the block has code that may need grad"
 
     edits: list[Edit] = []
-    for adjacent in _runs(statements):
+    for adjacent in _adjacent_groups(statements):
         imports = Imports(document, adjacent[0])
         header = f"with {imports.spell('torch')}.no_grad():"
-        edits += [*imports.edits, *document.rewrite(adjacent, before=[*imports.inline, header], nest=True)]
+        edits += [*imports.edits, *rewrite(document, adjacent, before=[*imports.inline, header], nest=True)]
     return Fix("wrap it in `with torch.no_grad():`", merged(edits), risk)
 
 
-def _runs(statements: Sequence[Statement]) -> list[list[Statement]]:
-    """The statements, with neighbours together."""
-    runs: list[list[Statement]] = []
+def _adjacent_groups(statements: Sequence[Statement]) -> list[list[Statement]]:
+    groups: list[list[Statement]] = []
     for statement in statements:
-        if runs and runs[-1][-1].block is statement.block and runs[-1][-1].position + 1 == statement.position:
-            runs[-1].append(statement)
+        if groups and groups[-1][-1].block is statement.block and groups[-1][-1].position + 1 == statement.position:
+            groups[-1].append(statement)
         else:
-            runs.append([statement])
-    return runs
+            groups.append([statement])
+    return groups
 
 
 def _regions(run: Run, site: Site) -> list[Region]:
     others = run.others.through(site.path)
-    return [x for other in others for x in other.events(Region) if x.site == site and other.stands(x)]
+    return [x for other in others for x in other.remember(_regions_by_site).get(site, ()) if other.stands(x)]
+
+
+def _regions_by_site(run: Run) -> dict[Site, list[Region]]:
+    found: dict[Site, list[Region]] = {}
+    for region in run.events(Region):
+        found.setdefault(region.site, []).append(region)
+    return found
 
 
 def _trains(region: Region) -> bool:
@@ -114,6 +119,8 @@ def _risk(run: Run, regions: Sequence[Region]) -> str | None:
                 return risks[0]
         if region.calls_unknown_code:
             return "it also covers code that cannot be seen, which may need grad"
+        if region.skips_calls:
+            return "another caller may take a branch whose calls need grad"
     return None
 
 

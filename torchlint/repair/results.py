@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from torchlint.evidence.devices import subject_of
+from torchlint.evidence.discards import subject_of
 from torchlint.findings import Fix, Site
 from torchlint.flow.record import Run
 from torchlint.flow.topics.discarded_results import Discard
 from torchlint.knowledge import devices
 from torchlint.program.document import Document
-from torchlint.repair.scopes import owner
+from torchlint.repair.names import owner
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
 

@@ -10,8 +10,12 @@ from torchlint.evidence.randomness import UnseededScript
 from torchlint.findings import Fix
 from torchlint.flow.events import Draw, RankSetup, Rng, Seed, SeedMeans
 from torchlint.flow.record import Run
-from torchlint.program.document import Document, Statement, is_simple
-from torchlint.repair.scopes import Imports, bindings, has_same_value, merged
+from torchlint.program.document import Document, Statement
+from torchlint.program.scopes import bindings
+from torchlint.repair.expressions import as_operand, is_simple
+from torchlint.repair.imports import Imports
+from torchlint.repair.layout import insert_above_comments, insert_after, merged
+from torchlint.repair.names import has_same_value
 from torchlint.syntax import ir
 
 _ENDS_SET_UP = re.compile(r"parse_\w*args|seed|environ|import |^%|^!", re.MULTILINE)
@@ -48,14 +52,12 @@ def _extend(run: Run, script: UnseededScript, seed: Seed) -> Fix | None:
     document = Document(run.project, seed.site.path)
     statement = document.statement(seed.site)
     value = _argument(document, seed)
-    if value is None:
-        return None
-    if any(draw.excludes(seed) for draw in script.draws):
+    if value is None or any(draw.excludes(seed) for draw in script.draws):
         return None
     imports = Imports(document, statement)
     given = _as_given(document, value, seed)
     lines = _unless_none(given, _seeding(imports, [draw.generator for draw in script.draws], given))
-    edits = [*imports.edits, *document.insert_after(statement, [*imports.inline, *lines])]
+    edits = imports.with_lines(lines, insert_after)
     risk = _risk_of_extending(run, script, seed, value)
     if imports.is_put_off:
         risk = risk or "the module that it seeds is imported only later or under a condition, and may be missing"
@@ -107,7 +109,7 @@ def _add(run: Run, script: UnseededScript) -> Fix | None:
     by_helper = [generator for generator in missing if helper and generator in means.helper_seeds]
     lines = _seeding(imports, [generator for generator in missing if generator not in by_helper], value)
     lines = _unless_none(value, [f"{helper}({value.text})", *lines] if by_helper else lines)
-    edits = [*imports.edits, *document.insert_above_comments(statement, [*imports.inline, *lines])]
+    edits = imports.with_lines(lines, insert_above_comments)
     shared = ", and every rank the same ones" if run.events(RankSetup) else ""
     return Fix(
         f"seed {_names(script)} with `{value.text}`", merged(edits), f"every run will draw the same numbers{shared}"
@@ -155,10 +157,8 @@ def _argument(document: Document, seed: Seed) -> ir.Expr | None:
 
 
 def _as_given(document: Document, argument: ir.Expr, seed: Seed) -> _SeedValue:
-    is_primary = isinstance(argument, (ir.Name, ir.Attribute, ir.Subscript, ir.Call, ir.Constant))
-    text = document.source(argument) if is_primary else f"({document.source(argument)})"
     suits_numpy = seed.value is not None and 0 <= seed.value < _NUMPY_SEEDS
-    return _SeedValue(text, seed.is_integer, suits_numpy, seed.may_be_none)
+    return _SeedValue(as_operand(document, argument), seed.is_integer, suits_numpy, seed.may_be_none)
 
 
 def _own_seed(document: Document, script: UnseededScript, means: SeedMeans, statement: Statement) -> _SeedValue:

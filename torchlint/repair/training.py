@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from torchlint.evidence import wording
+from typing import NamedTuple
+
+from torchlint.evidence import surroundings
 from torchlint.evidence.timeline import Lapse, is_optimizer_step, repeating, shared_round, timeline
 from torchlint.findings import Fix
 from torchlint.flow.context import Frame
 from torchlint.flow.events import Event
 from torchlint.flow.record import Run
 from torchlint.flow.topics.gradient_events import Action, Kind
-from torchlint.program.document import Document, Statement, contains, is_simple
-from torchlint.repair.detach import as_operand
-from torchlint.repair.scopes import bindings, has_same_value
+from torchlint.program.document import Document, Statement
+from torchlint.program.scopes import bindings
+from torchlint.repair.expressions import as_operand, contains, is_simple, mentions, names_in
+from torchlint.repair.layout import Insert, insert_above_comments, insert_after, insert_before, remove
+from torchlint.repair.names import has_same_value
 from torchlint.syntax import ir
-from torchlint.syntax.walk import walk
 
 _RETUNE = "training changes, so settings that were tuned with the fault may need tuning again"
 
 
-class _Call:
+class _Call(NamedTuple):
     """An action that is a statement of its own."""
 
-    def __init__(self, document: Document, statement: Statement, node: ir.Call) -> None:
-        self.document, self.statement, self.node = document, statement, node
+    document: Document
+    statement: Statement
+    node: ir.Call
 
     @property
     def receiver(self) -> str:
@@ -57,7 +61,7 @@ def _sibling(call: _Call, action: Action, other: Event) -> Statement | None:
 
 def _add_parentheses(run: Run, action: Action, method: str) -> Fix | None:
     loop = timeline(run).training_round(action)
-    site = loop and wording.uncalled(run, loop, method)
+    site = loop and surroundings.uncalled(run, loop, method)
     if not site:
         return None
     return Fix(f"call `{method}`", [Document(run.project, site.path).replace(site.end, site.end, "()")], _RETUNE)
@@ -74,13 +78,13 @@ def clear_gradients(run: Run, lapse: Lapse) -> Fix | None:
     actions = line.during(line.training_round(step), step)
     others = [x for x in actions if is_optimizer_step(x) and x.site != step.site and not line.are_exclusive(x, step)]
     rest = call.statement.block[call.statement.position + 1 :]
-    if not others and not any(getattr(x, "name", "") == "grad" for later in rest for x in walk(later)):
-        return Fix(f"add `{clear}` after the step", call.document.insert_after(call.statement, [clear]), _RETUNE)
+    if not others and not any(mentions(later, "grad") for later in rest):
+        return Fix(f"add `{clear}` after the step", insert_after(call.document, call.statement, [clear]), _RETUNE)
     # The gradients are read after the step, or another model's backward pass may add to them: clear as late as can be.
     since = max((x.order for x in others if x.order < step.order), default=0)
     first = next((x for x in actions if x.kind is Kind.BACKWARD and since < x.order < step.order), None)
     if first and (before := _sibling(call, step, first)):
-        return Fix(f"add `{clear}` before the backward pass", call.document.insert_before(before, [clear]), _RETUNE)
+        return Fix(f"add `{clear}` before the backward pass", insert_before(call.document, before, [clear]), _RETUNE)
     return None
 
 
@@ -93,21 +97,20 @@ def _with_own_condition(call: _Call) -> _Call:
     return call
 
 
-def _move(call: _Call, to: Statement, is_after: bool, message: str, risk: str) -> Fix | None:
+def _move(call: _Call, insert: Insert, to: Statement, message: str, risk: str) -> Fix | None:
     document, statement = call.document, call.statement
     if not all(map(document.starts_line, (*statement.block, *to.block))):
         return None
     text = document.text[statement.node.start : document.line_end(statement.node.end)].rstrip()
     if "\n" in text and statement.block is not to.block:
         return None  # its further lines keep their indentation
-    insert = document.insert_after if is_after else document.insert_above_comments
-    return Fix(message, [*document.remove(statement), *insert(to, [text])], risk)
+    return Fix(message, [*remove(document, statement), *insert(document, to, [text])], risk)
 
 
 def _passes_assignment(call: _Call, to: Statement) -> bool:
     """Whether a statement that the call would move past assigns a variable that it uses."""
     low, high = sorted((to.position, call.statement.position))
-    used = {x.id for x in walk(call.statement.node) if isinstance(x, ir.Name)}
+    used = names_in(call.statement.node)
     return any(name in used for name, _ in bindings(to.block[low : high + 1]))
 
 
@@ -121,8 +124,8 @@ def clear_after_step(run: Run, lapse: Lapse) -> Fix | None:
         return None
     later = (x for x in line.until_backward(lapse.step) if x.order > lapse.step.order)
     if any(x.kind is Kind.ZERO and x.owner.covers(lapse.step.owner) for x in later):
-        return Fix("remove this call", zero.document.remove(zero.statement), _RETUNE)
-    return _move(zero, step.statement, True, "move it after the step", _RETUNE)
+        return Fix("remove this call", remove(zero.document, zero.statement), _RETUNE)
+    return _move(zero, insert_after, step.statement, "move it after the step", _RETUNE)
 
 
 def take_step(run: Run, lapse: Lapse) -> Fix | None:
@@ -137,7 +140,7 @@ def take_step(run: Run, lapse: Lapse) -> Fix | None:
         return None
     step = f"{zero.receiver}.step()"
     return Fix(
-        f"add `{step}`", backward.document.insert_after(backward.statement, [step]), "the weights start to change"
+        f"add `{step}`", insert_after(backward.document, backward.statement, [step]), "the weights start to change"
     )
 
 
@@ -153,7 +156,9 @@ def schedule_after_step(run: Run, lapse: Lapse) -> Fix | None:
     passed = last.block[call.statement.position : last.position + 1]
     if any(contains(x, ir.Continue) for x in passed if not isinstance(x, (ir.For, ir.While))):
         return None
-    return _move(call, last, True, "move it after the optimizer's step", "each learning rate is used one step later")
+    return _move(
+        call, insert_after, last, "move it after the optimizer's step", "each learning rate is used one step later"
+    )
 
 
 def clip_before_step(run: Run, lapse: Lapse) -> Fix | None:
@@ -166,7 +171,9 @@ def clip_before_step(run: Run, lapse: Lapse) -> Fix | None:
         return None
     if _passes_assignment(call, target):
         return None
-    return _move(call, target, False, "move it before the step", "the limit starts to apply, and may be too low")
+    return _move(
+        call, insert_above_comments, target, "move it before the step", "the limit starts to apply, and may be too low"
+    )
 
 
 def unscale_before_clip(run: Run, lapse: Lapse) -> Fix | None:
@@ -181,7 +188,7 @@ def unscale_before_clip(run: Run, lapse: Lapse) -> Fix | None:
     if not line.is_sure(lapse.step, clip):
         return None
     unscale = f"{step.receiver}.unscale_({step.optimizer(lapse.step)})"
-    return Fix(f"add `{unscale}`", step.document.insert_before(step.document.statement(clip.site), [unscale]), _RETUNE)
+    return Fix(f"add `{unscale}`", insert_before(step.document, step.document.statement(clip.site), [unscale]), _RETUNE)
 
 
 def update_scaler(run: Run, lapse: Lapse) -> Fix | None:
@@ -197,7 +204,7 @@ def update_scaler(run: Run, lapse: Lapse) -> Fix | None:
     if any(x.kind is Kind.UPDATE for x in line.during(outer, lapse.action)):
         return None  # that one would raise, with no step since this one
     update = f"{step.receiver}.update()"
-    return Fix(f"add `{update}`", step.document.insert_after(step.statement, [update]))
+    return Fix(f"add `{update}`", insert_after(step.document, step.statement, [update]))
 
 
 def divide_loss(run: Run, lapse: Lapse) -> Fix | None:

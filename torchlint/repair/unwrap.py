@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from torchlint.findings import Edit, Fix
 from torchlint.flow.events import DeviceList, Wrap, WrapperUse
 from torchlint.flow.record import Run
-from torchlint.program.document import Document, is_simple
-from torchlint.repair.scopes import Imports, merged
+from torchlint.program.document import Document
+from torchlint.repair.expressions import as_operand, binds_tightly, is_simple, quotes_around
+from torchlint.repair.imports import Imports
+from torchlint.repair.layout import merged
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
 
 _RISK = "batches that relied on the wrapper to reach the GPU must be moved, and checkpoint keys lose `module.`"
-_PRIMARY = (ir.Name, ir.Attribute, ir.Subscript, ir.Call)
+_WRAPPER_ATTRIBUTES = ("device_ids", "output_device", "src_device_obj")
 
 
 def unwrap(run: Run, wrap: Wrap, devices: DeviceList) -> Fix | None:
@@ -29,20 +30,18 @@ def unwrap(run: Run, wrap: Wrap, devices: DeviceList) -> Fix | None:
         return None
 
     statement = document.statement(wrap.site)
-    has_comment = any(
-        call.start < at < call.end and not module.start < at < module.end for at, _ in document.module.comments
-    )
+    has_comment = document.has_comment(call.start, module.start) or document.has_comment(module.end, call.end)
     if wrap.hides_attribute or _is_used_as_wrapper(document, statement.node) or (has_comment and not devices.origin):
         return None
     parent = next((x for x in reversed(document.nodes_around(wrap.site)) if document.site(x) != wrap.site), None)
     imports = Imports(document, statement)
     is_moved_next = isinstance(parent, ir.Attribute) and parent.name in ("cuda", "to")
-    plain = _operand(document, module)
+    plain = as_operand(document, module)
     if not is_moved_next:
         first = str(devices.first) if not devices.origin and devices.first is not None else None
         target = f'"cuda:{first}"' if first else '"cuda"'
         if ids and not first and devices is wrap.device_ids:
-            target = f"{_operand(document, ids)}[0]"
+            target = f"{as_operand(document, ids)}[0]"
         plain += f'.to({target} if {imports.spell("torch")}.cuda.is_available() else "cpu")'
     may_stay = devices.origin is not None
     if may_stay:
@@ -50,8 +49,7 @@ def unwrap(run: Run, wrap: Wrap, devices: DeviceList) -> Fix | None:
         plain = f"{document.source(call)} if {count} > 1 else {plain}"
         plain = plain if isinstance(parent, (ir.Assign, ir.Return, ir.AnnAssign)) else f"({plain})"
 
-    edits = [*imports.edits, *(document.insert_before(statement, imports.inline) if imports.inline else ())]
-    edits.append(document.replace(call.start, call.end, plain))
+    edits = [*imports.with_lines(), document.replace(call.start, call.end, plain)]
     edits += _rewrite_uses(run, document, wrap, statement.node, may_stay or bool(wrap.guards))
     return Fix("wrap only with several GPUs" if may_stay else "remove the wrapper", merged(edits), _RISK)
 
@@ -60,15 +58,21 @@ def _is_used_as_wrapper(document: Document, assignment: ir.Stmt) -> bool:
     """Whether the file does something with the wrapper that has no counterpart on the model."""
     if not isinstance(assignment, ir.Assign):
         return False
-    name = re.escape(document.source(assignment.targets[0]))
-    uses = (
-        rf"""(?<![\w.]){name}(?:\.(?:device_ids|output_device|src_device_obj)\b|\.module\s*=[^=]|, ["']module["']\))"""
+    wrapper = document.source(assignment.targets[0])
+    return any(
+        holder and document.source(holder) == wrapper for holder in map(_taken_for_wrapper, walk(document.module))
     )
-    return bool(re.search(uses, document.text))
 
 
-def _operand(document: Document, node: ir.Expr) -> str:
-    return document.source(node) if isinstance(node, (*_PRIMARY, ir.Display)) else f"({document.source(node)})"
+def _taken_for_wrapper(node: ir.Node) -> ir.Expr | None:
+    match node:
+        case ir.Attribute(value=holder, name=name) if name in _WRAPPER_ATTRIBUTES:
+            return holder
+        case ir.Assign(targets=[ir.Attribute(value=holder, name="module"), *_]):
+            return holder
+        case ir.Call(args=[holder, ir.Constant(value="module")]):  # `hasattr`, or `getattr` without a default
+            return holder
+    return None
 
 
 def _rewrite_uses(run: Run, home: Document, wrap: Wrap, assignment: ir.Stmt, may_be_wrapped: bool) -> Iterator[Edit]:
@@ -97,10 +101,10 @@ def _rewrite_uses(run: Run, home: Document, wrap: Wrap, assignment: ir.Stmt, may
                 continue
             # Checkpoints that were saved through the wrapper must still load.
             yield from _inner(document, receiver, receiver.end, is_shared) if is_shared else ()
-            is_primary = isinstance(weights, _PRIMARY)
-            opening = '{key.removeprefix("module."): value for key, value in ' + ("" if is_primary else "(")
-            yield document.replace(weights.start, weights.start, opening)
-            yield document.replace(weights.end, weights.end, ("" if is_primary else ")") + ".items()}")
+            opening, closing = ("", "") if binds_tightly(weights) else ("(", ")")
+            renaming = '{key.removeprefix("module."): value for key, value in '
+            yield document.replace(weights.start, weights.start, renaming + opening)
+            yield document.replace(weights.end, weights.end, closing + ".items()}")
 
 
 def _inner(document: Document, wrapper: ir.Expr, end: int, may_be_wrapped: bool) -> list[Edit]:
@@ -110,10 +114,5 @@ def _inner(document: Document, wrapper: ir.Expr, end: int, may_be_wrapped: bool)
     name = document.source(wrapper)
     if not may_be_wrapped:
         return [document.replace(wrapper.end, end, "")]
-    quote = "'" if _is_in_double_quotes(document, wrapper) else '"'
+    quote = "'" if '"' in quotes_around(document, document.site(wrapper)) else '"'
     return [document.replace(wrapper.start, end, f"getattr({name}, {quote}module{quote}, {name})")]
-
-
-def _is_in_double_quotes(document: Document, node: ir.Node) -> bool:
-    around = document.nodes_around(document.site(node))
-    return any(isinstance(outer, ir.FString) and document.text[outer.end - 1] == '"' for outer in around)

@@ -1,83 +1,29 @@
-"""What a name means at a statement, and the import that a fix needs there."""
+"""Spells a module as the file does, or adds the import that a fix needs."""
 
 from __future__ import annotations
 
-import builtins
-from collections.abc import Iterator, Sequence
+import re
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 from torchlint.findings import Edit
 from torchlint.program.document import Document, Statement
-from torchlint.program.scopes import bindings as bindings
-from torchlint.program.scopes import stored_names
+from torchlint.repair.expressions import names_in
+from torchlint.repair.layout import Insert, insert_after, insert_before
+from torchlint.repair.names import FILES_REMEMBERED, owner
 from torchlint.syntax import ir
-from torchlint.syntax.walk import walk
+from torchlint.syntax.walk import covering, walk
 
-
-def owner(document: Document, name: str, statement: Statement) -> tuple[ir.Function | None, list[ir.Node]]:
-    """The function whose variable a name is at a statement (None for a global), and the nodes that bind it."""
-    for outer in statement.chain()[1:]:
-        if isinstance(function := outer.node, ir.Function):
-            found: list[ir.Node] = [parameter for parameter in function.parameters if parameter.name == name]
-            found += [node for bound, node in bindings(function.body) if bound == name]
-            is_declared = any(isinstance(x, ir.Declare) and name in x.names for x in function.body)
-            if found and not is_declared:
-                return function, found
-    return None, _globals(document.module).get(name, [])
-
-
-@lru_cache(maxsize=8)  # or each fix in a file reads all of it
-def _globals(module: ir.Module) -> dict[str, list[ir.Node]]:
-    found: dict[str, list[ir.Node]] = {}
-    for name, node in bindings(module.body):
-        found.setdefault(name, []).append(node)
-    return found
-
-
-@lru_cache(maxsize=8)
-def _imported_modules(module: ir.Module) -> list[ir.Alias]:
-    return [alias for node in walk(module) if isinstance(node, ir.Import) for alias in node.names]
-
-
-def has_same_value(document: Document, expression: ir.Node, written_in: Statement, wanted_at: Statement) -> bool:
-    """Whether an expression can be evaluated before another statement, with the same result."""
-    inner = {name for node in walk(expression) if isinstance(node, ir.Clause) for name in stored_names(node.target)}
-    first, last = sorted((wanted_at.node.start, expression.start))
-    for name in {node.id for node in walk(expression) if isinstance(node, ir.Name)} - inner:
-        function, binders = owner(document, name, written_in)
-        if not binders and hasattr(builtins, name):
-            continue
-        if name in document.module.rebound_names:
-            return False
-        if not binders or owner(document, name, wanted_at)[0] is not function:
-            return False
-        if wanted_at.function is function:
-            is_ready = any(node.end <= wanted_at.node.start for node in binders)
-            in_between = [
-                node
-                for node in binders
-                if first < node.end and node.start < last and not isinstance(node, ir.Parameter)
-            ]
-            if not is_ready or in_between or (written_in.function is not function and len(binders) > 1):
-                return False
-        elif written_in.function is function and len(binders) > 1:
-            return False
-    read = {node.name for node in walk(expression) if isinstance(node, ir.Attribute)}
-    return not any(name in read and offset >= first for name, offset in _attribute_stores(document, last))
-
-
-def _attribute_stores(document: Document, until: int) -> Iterator[tuple[str, int]]:
-    for node in walk(document.module):
-        targets = (
-            node.targets if isinstance(node, ir.Assign) else [node.target] if isinstance(node, ir.AugAssign) else []
-        )
-        yield from ((x.name, x.start) for x in targets if isinstance(x, ir.Attribute) and x.start < until)
+_STAR_IMPORT = re.compile(r"import[ \t]*\*")
+_ALSO_NAMES_OF_FUNCTIONS = frozenset({"random", "copy"})
+"""Modules whose names may mean something else after a star import, such as NumPy's."""
 
 
 @dataclass
 class Imports:
-    """Spells modules as the file does at a statement, and adds the imports that it lacks."""
+    """The modules that new code uses at one statement."""
 
     document: Document
     statement: Statement
@@ -88,14 +34,17 @@ class Imports:
     """Whether the file imports a needed module only later, or under a condition. That is taken to be on purpose."""
 
     def spell(self, module: str) -> str:
-        aliases = _imported_modules(self.document.module)
+        statements = [node for node in _import_statements(self.document.module) if module in _packages(node)]
+        aliases = [alias for node in statements if isinstance(node, ir.Import) for alias in node.names]
         spellings = [
             x.asname or module for x in aliases if (x.name if x.asname else x.name.partition(".")[0]) == module
         ]
         if name := next((name for name in spellings if self._means(name, module)), None):
             return name
         wanted = ["np", "numpy"] if module == "numpy" else [module]
-        if spellings:
+        if spellings or (
+            statements and module not in sys.stdlib_module_names and not any(map(self._is_at_top, statements))
+        ):
             self.is_put_off = True
             if name := next((name for name in spellings if self._is_in_use(name, module)), None):
                 return name
@@ -104,6 +53,11 @@ class Imports:
         name = next((name for name in wanted if is_free(name)), f"{module}_module")
         self._add(f"import {module}" if name == module else f"import {module} as {name}")
         return name
+
+    def with_lines(self, lines: Sequence[str] = (), insert: Insert = insert_before) -> list[Edit]:
+        """The edits that add the missing imports, and these lines beside the statement."""
+        lines = [*self.inline, *lines]
+        return [*self.edits, *(insert(self.document, self.statement, lines) if lines else ())]
 
     def _uses(self, name: str) -> list[ir.Name]:
         nodes = walk(self.statement.function or self.document.module)
@@ -135,18 +89,34 @@ class Imports:
         """Whether an import is sure to have run: it comes earlier in a block that the statement is in."""
         for outer in self.statement.chain():
             is_module_level = function is None and outer.parent is None
-            if any(node is sibling for sibling in outer.block[: outer.position]):
+            if node.start < outer.node.start and node in covering(outer.block, node.start, node.end):
                 return True
             if is_module_level and outer.node.start > node.end and self.statement.function is not None:
-                return self.document.statement(self.document.site(node)).parent is None
+                return self._is_at_top(node)
         return False
+
+    def _is_at_top(self, node: ir.Node) -> bool:
+        """Whether it is a statement at the top level, ahead of this one."""
+        return (
+            node.start < self.statement.node.start and self.document.statement(self.document.site(node)).parent is None
+        )
 
     def _is_free(self, name: str, module: str) -> bool:
         function, binders = owner(self.document, name, self.statement)
         if binders:
             return function is None and all(_imports(node, name, module) for node in binders)
-        # A star import may be where the file's uses of the name come from.
-        return name != "random" or not any(isinstance(x, ir.Name) and x.id == name for x in walk(self.document.module))
+        return name not in _ALSO_NAMES_OF_FUNCTIONS or not (
+            name in names_in(self.document.module) or self._would_shadow_in_importer(name)
+        )
+
+    def _would_shadow_in_importer(self, name: str) -> bool:
+        """Whether a star import of this file may carry the name to where it means something else."""
+        project = self.document.project
+        for path in project.importers(self.document.path) & project.matching(_STAR_IMPORT, "*"):
+            module, binders = project.sources.module(path), project.bindings(path).get(name)
+            if module and name in names_in(module) and not (binders and all(_imports(x, name, name) for x in binders)):
+                return True
+        return False
 
     def _add(self, line: str) -> None:
         if self.is_put_off:
@@ -160,11 +130,11 @@ class Imports:
         ]
         if imports:
             last = Statement(top.block[imports[-1]], top.block, None)
-            self.edits += self.document.insert_after(last, [line])
+            self.edits += insert_after(self.document, last, [line])
         elif top.node is self.statement.node:
             self.inline.append(line)
         else:
-            self.edits += self.document.insert_before(top, [line])
+            self.edits += insert_before(self.document, top, [line])
 
 
 def _imports(node: ir.Node, name: str, module: str) -> bool:
@@ -183,12 +153,11 @@ def _is_simple_line(node: ir.Stmt) -> bool:
     return isinstance(node, (ir.Assign, ir.Evaluate))
 
 
-def merged(edits: Sequence[Edit]) -> list[Edit]:
-    """One fix's edits, with repeats dropped, and those that touch joined in the order given."""
-    result: list[Edit] = []
-    for edit in sorted(dict.fromkeys(edits), key=lambda edit: edit.site):
-        if result and result[-1].site.path == edit.site.path and result[-1].site.end == edit.site.start:
-            last = result.pop()
-            edit = Edit(last.site._replace(end=edit.site.end), last.content + edit.content)
-        result.append(edit)
-    return result
+@lru_cache(maxsize=FILES_REMEMBERED)
+def _import_statements(module: ir.Module) -> list[ir.Import | ir.ImportFrom]:
+    return [node for node in walk(module) if isinstance(node, (ir.Import, ir.ImportFrom))]
+
+
+def _packages(node: ir.Import | ir.ImportFrom) -> set[str]:
+    names = [alias.name for alias in node.names] if isinstance(node, ir.Import) else ["." * node.level + node.module]
+    return {name.partition(".")[0] for name in names}
