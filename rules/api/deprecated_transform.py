@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from torchlint.api import Finding, Run, Severity, rule
-from torchlint.api.outdated import api_finding, api_uses, dotted, target_of
+from torchlint.api.outdated import api_uses, deprecation
 
 
 @rule("TL806", severity=Severity.INFO, opt_in=True)
@@ -35,5 +35,4 @@ def deprecated_transform(run: Run) -> Iterator[Finding]:
     ```
     """
     for use in api_uses(run, "transform"):
-        fate = f", and stops working in {dotted(use.api.removed)}" if use.api.removed else ""
-        yield api_finding(run, use, f"{use.api.label} is deprecated in {target_of(run, use)}{fate}")
+        yield deprecation(run, use)

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from torchlint.api import Finding, Run, rule
-from torchlint.api.checkpoints import kept_on_gpu, load_on_cpu, standing_loads
+from torchlint.api.checkpoints import Load, kept_on_gpu, load_on_cpu, reportable
 
 
 @rule("TL603")
@@ -44,7 +44,7 @@ def checkpoint_kept_alive(run: Run) -> Iterator[Finding]:
         model(batch.cuda()).sum().backward()
     ```
     """
-    for load in standing_loads(run):
+    for load in reportable(run, Load):
         if notes := kept_on_gpu(run, load):
             yield Finding(
                 load.site,

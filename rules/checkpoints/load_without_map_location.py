@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from torchlint.api import Finding, Run, rule
-from torchlint.api.checkpoints import load_on_cpu, misplacement, standing_loads
+from torchlint.api.checkpoints import Load, load_on_cpu, misplacement, reportable
 
 
 @rule("TL602")
@@ -47,7 +47,7 @@ def load_without_map_location(run: Run) -> Iterator[Finding]:
     model.load_state_dict(torch.load("trained.pt", map_location="cpu"))
     ```
     """
-    for load in standing_loads(run):
+    for load in reportable(run, Load):
         if found := misplacement(run, load):
             yield Finding(
                 load.site,

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from torchlint.api import Finding, Run, rule
-from torchlint.api.checkpoints import refusal, set_weights_only, standing_loads
+from torchlint.api.checkpoints import Load, refusal, reportable, set_weights_only
 
 
 @rule("TL607")
@@ -47,7 +47,7 @@ def unloadable_checkpoint(run: Run) -> Iterator[Finding]:
     model.load_state_dict(torch.load("last.pt")["model"])
     ```
     """
-    for load in standing_loads(run):
+    for load in reportable(run, Load):
         if note := refusal(run, load):
             cause = "`weights_only`" if load.weights_only else f"`weights_only`, the default in {run.target},"
             yield Finding(

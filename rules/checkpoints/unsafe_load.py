@@ -1,13 +1,7 @@
 from collections.abc import Iterator
 
 from torchlint.api import Finding, Run, rule
-from torchlint.api.checkpoints import (
-    WEIGHTS_ONLY_BY_DEFAULT_SINCE,
-    WEIGHTS_ONLY_SINCE,
-    may_be_own_file,
-    set_weights_only,
-    standing_loads,
-)
+from torchlint.api.checkpoints import set_weights_only, unsafe_loads
 
 
 @rule("TL601")
@@ -44,23 +38,11 @@ def unsafe_load(run: Run) -> Iterator[Finding]:
     model.load_state_dict(torch.load("released.pt", weights_only=True))
     ```
     """
-    for load in standing_loads(run) if run.target.torch >= WEIGHTS_ONLY_SINCE else ():
-        if load.weights_only or load.has_unknown_arguments or may_be_own_file(run, load):
-            continue
-        related = [load.download.note("the file is downloaded here")] if load.download else []
-        if load.weights_only is None:
-            if run.target.torch >= WEIGHTS_ONLY_BY_DEFAULT_SINCE:
-                continue
-            cause = f"`weights_only` is off by default in {run.target}"
-        else:
-            if load.restores and all(restore.keys == () for restore in load.restores) and not load.is_edited:
-                related.append(load.restores[0].site.note("the file is used as a model's state, and as nothing else"))
-            if not related:
-                continue
-            cause = "`weights_only` is turned off"
+    for load, related in unsafe_loads(run):
+        how = f"off by default in {run.target}" if load.weights_only is None else "turned off"
         yield Finding(
             load.site,
-            f"{cause}, so the file can run any code as it is loaded",
+            f"`weights_only` is {how}, so the file can run any code as it is loaded",
             help="save the model's `state_dict()`, " * bool(load.used_as_model) + "pass `weights_only=True`",
             related=related,
             fix=None if load.used_as_model else set_weights_only(run, load, True),

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from torchlint.api import Finding, Run, rule
-from torchlint.api.checkpoints import mismatches
+from torchlint.api.checkpoints import prefix_mismatches
 
 
 @rule("TL605")
@@ -44,7 +44,7 @@ def wrapped_state_dict_mismatch(run: Run) -> Iterator[Finding]:
     served.load_state_dict(torch.load("trained.pt"))
     ```
     """
-    for restore, prefix, notes in mismatches(run):
+    for restore, prefix, notes in prefix_mismatches(run):
         sides = ("the model's keys", "the saved ones") if restore.model.prefix else ("the saved keys", "the model's")
         outcome = "the load fails" if restore.is_strict else "nothing is loaded"
         yield Finding(

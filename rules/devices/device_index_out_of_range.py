@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from torchlint.api import Finding, Run, Severity, rule
-from torchlint.api.devices import MissingGpu, index_origin
+from torchlint.api.devices import index_origin, missing_gpus
 
 
 @rule("TL304", severity=Severity.ERROR)
@@ -43,15 +43,8 @@ def device_index_out_of_range(run: Run) -> Iterator[Finding]:
     x = torch.zeros(8).to("cuda:0")
     ```
     """
-    reported = set()
-    for use in run.events(MissingGpu):
+    for use in missing_gpus(run):
         visible, chosen = use.visible, use.chosen_by
-        is_assumed = bool(visible.origin or chosen)
-        if any(guard.implies_several for guard in use.guards) or (is_assumed and not use.is_by_default):
-            continue
-        if visible.site in reported or not run.stands(use):
-            continue
-        reported.add(visible.site)
         count = "one GPU is" if visible.count == 1 else f"{visible.count} GPUs are"
         message = f"there is no `cuda:{use.index}`: only {count} visible, and numbers start at 0"
         if use.is_latent and chosen:

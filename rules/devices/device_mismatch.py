@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from torchlint.api import Finding, Run, Severity, rule
-from torchlint.api.devices import ArrayFromGpu, copy_to_host, mismatches
+from torchlint.api.devices import ArrayFromGpu, copy_to_host, device_mismatches
 
 
 @rule("TL306", severity=Severity.ERROR)
@@ -40,7 +40,7 @@ def device_mismatch(run: Run) -> Iterator[Finding]:
     model(torch.randn(4, 8, device="cuda"))
     ```
     """
-    for mismatch in mismatches(run):
+    for mismatch in device_mismatches(run):
         if isinstance(mismatch, ArrayFromGpu):
             yield Finding(
                 mismatch.site,

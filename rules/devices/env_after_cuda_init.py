@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from torchlint.api import DRIVER_VARIABLES, CudaUse, EnvWrite, Finding, ProcessLaunch, Run, Severity, hoist, rule
+from torchlint.api import DRIVER_VARIABLES, Finding, Run, Severity, hoist, rule
+from torchlint.api.devices import late_driver_variables
 
 
 @rule("TL302", severity=Severity.ERROR)
@@ -41,25 +42,15 @@ def env_after_cuda_init(run: Run) -> Iterator[Finding]:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     ```
     """
-    for write in run.events(EnvWrite):
-        start = write.cuda_start
-        if start is None or write.variable not in DRIVER_VARIABLES or write.repeats or write.excludes(start):
-            continue
-        if run.stands(write) and not _is_only_for_child(run, write):
-            yield Finding(
-                write.site,
-                f"setting {write.variable} here has no effect: {DRIVER_VARIABLES[write.variable]}",
-                help="set it before CUDA starts",
-                related=[
-                    start.site.note("CUDA reads it once, and started here"),
-                    *(note.site.note(f"{note.message}, which starts CUDA") for note in start.route()),
-                    *(note.site.note(f"{note.message}, which sets it") for note in write.route()),
-                ],
-                fix=hoist(run, write),
-            )
-
-
-def _is_only_for_child(run: Run, write: EnvWrite) -> bool:
-    launches = [launch for launch in run.events(ProcessLaunch) if launch.root == write.root]
-    uses = [use for use in run.events(CudaUse) if use.root == write.root and not use.is_query]
-    return any(launch.order > write.order for launch in launches) and all(use.order < write.order for use in uses)
+    for write, start in late_driver_variables(run):
+        yield Finding(
+            write.site,
+            f"setting {write.variable} here has no effect: {DRIVER_VARIABLES[write.variable]}",
+            help="set it before CUDA starts",
+            related=[
+                start.site.note("CUDA reads it once, and started here"),
+                *(note.site.note(f"{note.message}, which starts CUDA") for note in start.route()),
+                *(note.site.note(f"{note.message}, which sets it") for note in write.route()),
+            ],
+            fix=hoist(run, write),
+        )

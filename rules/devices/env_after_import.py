@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
-from torchlint.api import Finding, ProcessLaunch, Run, hoist, rule
-from torchlint.api.devices import THREAD_VARIABLES, LateWrite, Reader, ThreadCount
+from torchlint.api import Finding, Run, hoist, rule
+from torchlint.api.devices import Reader, late_library_variables
 
 
 @rule("TL303")
@@ -41,12 +41,8 @@ def env_after_import(run: Run) -> Iterator[Finding]:
     import torch
     ```
     """
-    for late in run.events(LateWrite):
+    for late in late_library_variables(run):
         variable, reading, when = late.write.variable, late.reading, late.reader.value
-        if late.is_honoured or late.root or any(launch.order > late.order for launch in run.events(ProcessLaunch)):
-            continue
-        if (reading and late.excludes(reading)) or (variable in THREAD_VARIABLES and run.events(ThreadCount)):
-            continue
         related = [reading.site.note(f"it is read once, when {when}: here"), *reading.route()] if reading else []
         yield Finding(
             late.site,

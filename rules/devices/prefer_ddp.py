@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
-from torchlint.api import Backward, Finding, Run, Severity, Wrap, rule
-from torchlint.api.devices import Replication
+from torchlint.api import Finding, Run, Severity, rule
+from torchlint.api.devices import training_wrappers
 
 
 @rule("TL312", severity=Severity.INFO, opt_in=True)
@@ -41,14 +41,10 @@ def prefer_ddp(run: Run) -> Iterator[Finding]:
     model(torch.randn(4, 8).cuda()).sum().backward()
     ```
     """
-    for wrap in run.events(Wrap) if not run.events(Replication) else ():
-        devices = wrap.device_ids or wrap.visible
-        is_single = devices is not None and devices.count < 2 and not wrap.has_count_check
-        trains = any(x.order > wrap.order and x.root == wrap.root for x in run.events(Backward))
-        if trains and not is_single and run.stands(wrap):
-            yield Finding(
-                wrap.site,
-                "DataParallel copies the model in every step and drives all GPUs from one process",
-                help="use DistributedDataParallel, with one process for each GPU",
-                related=wrap.route(),
-            )
+    for wrap in training_wrappers(run):
+        yield Finding(
+            wrap.site,
+            "DataParallel copies the model in every step and drives all GPUs from one process",
+            help="use DistributedDataParallel, with one process for each GPU",
+            related=wrap.route(),
+        )

@@ -1,9 +1,7 @@
 from collections.abc import Iterator
-from dataclasses import replace
 
-from torchlint.api import CudaUse, DeviceList, Finding, Run, Wrap, rule, unwrap
-from torchlint.api.devices import is_taken_off
-from torchlint.api.launch import CHANGEABLE
+from torchlint.api import Finding, Run, rule, unwrap
+from torchlint.api.devices import idle_wrappers
 
 
 @rule("TL301")
@@ -41,12 +39,7 @@ def single_gpu_data_parallel(run: Run) -> Iterator[Finding]:
     model = torch.nn.Linear(8, 2).cuda()
     ```
     """
-    for wrap in run.events(Wrap):
-        devices = _single_device(run, wrap)
-        if devices is None or not run.stands(wrap) or wrap.is_in_test:
-            continue
-        if not all(_single_device(*other) for other in run.as_launched(wrap)):
-            continue
+    for wrap, devices, for_fix in idle_wrappers(run):
         source = "`device_ids` holds one GPU" if devices is wrap.device_ids else "one GPU is made visible here"
         related = [devices.site.note(source)]
         when = ""
@@ -55,24 +48,10 @@ def single_gpu_data_parallel(run: Run) -> Iterator[Finding]:
         elif devices.origin and devices.origin.site:
             when = f" with the default of `{devices.origin.option}`"
             related.append(devices.origin.site.note("the default is set here"))
-        # Another launch may give it several, so the fix keeps the wrapper for that.
-        fixed = replace(devices, origin=devices.origin or CHANGEABLE) if run.launches else devices
         yield Finding(
             wrap.site,
             f"DataParallel runs on one GPU{when}: it adds overhead and `module.` checkpoint keys, and no speed",
             help="wrap the model only when there are several GPUs",
             related=[*related, *wrap.route()],
-            fix=unwrap(run, wrap, fixed),
+            fix=unwrap(run, wrap, for_fix),
         )
-
-
-def _single_device(run: Run, wrap: Wrap) -> DeviceList | None:
-    devices = wrap.device_ids or wrap.visible
-    if devices is None or devices.count != 1 or wrap.has_count_check or is_taken_off(run, wrap):
-        return None
-    if wrap.is_by_default or (devices is wrap.device_ids and devices.origin is None):
-        return devices
-    if any(guard.origin == devices.origin and guard.is_default is False for guard in wrap.guards):
-        return None
-    # An option leads here. If the GPU is used without it, it asks for several, and whoever sets it lists them.
-    return None if any(use.is_by_default and not use.is_query for use in run.events(CudaUse)) else devices

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from torchlint.api import Finding, Run, rule
-from torchlint.api.reproducibility import WORKERS_SEED_NUMPY_SINCE, worker_draws
+from torchlint.api.reproducibility import worker_draws
 
 
 @rule("TL403", preview=True)
@@ -51,8 +51,6 @@ def duplicated_worker_rng(run: Run) -> Iterator[Finding]:
         elif draw.same_seed:
             site, cause = draw.same_seed, "this gives NumPy the same seed in every loader worker"
             advice = "derive the seed from `torch.initial_seed()`"
-        elif run.target.torch < WORKERS_SEED_NUMPY_SINCE:
-            site, cause = related.pop().site, f"{run.target} does not reseed NumPy's generator in loader workers"
         else:
-            continue
+            site, cause = related.pop().site, f"{run.target} does not reseed NumPy's generator in loader workers"
         yield Finding(site, f"{cause}, so the same random numbers come again", help=advice, related=related)

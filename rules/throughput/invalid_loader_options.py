@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from torchlint.api import Finding, Run, Severity, rule
-from torchlint.api.throughput import RefusedLoader
+from torchlint.api.throughput import RefusedLoader, reportable
 
 
 @rule("TL703", severity=Severity.ERROR)
@@ -38,13 +38,12 @@ def invalid_loader_options(run: Run) -> Iterator[Finding]:
     loader = DataLoader(data, sampler=RandomSampler(data))
     ```
     """
-    for loader in run.events(RefusedLoader):
-        if run.stands(loader) and not loader.is_in_test:
-            origin = loader.origin
-            when = f" unless {origin.option} is changed" if origin else ""
-            yield Finding(
-                loader.site,
-                f"this raises a ValueError{when}: {loader.reason}",
-                help="leave out one of the two",
-                related=[origin.site.note("the value comes from here")] if origin and origin.site else [],
-            )
+    for loader in reportable(run, RefusedLoader):
+        origin = loader.origin
+        when = f" unless {origin.option} is changed" if origin else ""
+        yield Finding(
+            loader.site,
+            f"this raises a ValueError{when}: {loader.reason}",
+            help="leave out one of the two",
+            related=[origin.site.note("the value comes from here")] if origin and origin.site else [],
+        )

@@ -1,6 +1,8 @@
 """What the rules about throughput and benchmarks import."""
 
-from torchlint.evidence.steps import in_every_step, lasting_debug_modes, untuned_training
+from torchlint.evidence.debug_modes import lasting_debug_modes
+from torchlint.evidence.reportable import reportable
+from torchlint.evidence.steps import in_every_step, untuned_training
 from torchlint.evidence.transfers import invariant_uploads
 from torchlint.evidence.warmup import cold_benchmarks
 from torchlint.flow.topics.benchmarks import EventReading
@@ -8,7 +10,9 @@ from torchlint.flow.topics.loaders import BatchUpload, RefusedLoader
 from torchlint.flow.topics.transfers import FreshUpload, HostRead
 from torchlint.flow.topics.tuning import CacheRelease, Convolution, Lever
 from torchlint.flow.topics.writers import WriterOpening
-from torchlint.repair.throughput import make_on_device, pin_memory, remove_statement, wait_for_event
+from torchlint.repair.layout import remove_statement
+from torchlint.repair.synchronize import wait_for_event
+from torchlint.repair.throughput import make_on_device, pin_memory
 
 __all__ = [
     "BatchUpload",
@@ -27,6 +31,7 @@ __all__ = [
     "make_on_device",
     "pin_memory",
     "remove_statement",
+    "reportable",
     "untuned_training",
     "wait_for_event",
 ]

@@ -2,10 +2,13 @@
 
 from torchlint.evidence.accumulation import unscaled_accumulations
 from torchlint.evidence.clearing import uncleared_steps
-from torchlint.evidence.clipping import scaled_clips, skipped_updates, stale_scalers, stray_clips
-from torchlint.evidence.losses import places_that_keep, retentions, severed_backwards, stranded_passes
-from torchlint.evidence.timeline import Lapse, notes
-from torchlint.evidence.updates import early_schedules, missing_steps, wiped_gradients
+from torchlint.evidence.clipping import scaled_clips, stray_clips
+from torchlint.evidence.losses import places_that_keep, retentions
+from torchlint.evidence.scalers import skipped_updates, stale_scalers
+from torchlint.evidence.schedules import early_schedules
+from torchlint.evidence.severed_losses import severed_backwards, stranded_passes
+from torchlint.evidence.timeline import notes
+from torchlint.evidence.updates import missing_steps, wiped_gradients
 from torchlint.flow.topics.gradient_events import Action, Kind
 from torchlint.repair.detach import detach_kept
 from torchlint.repair.training import (
@@ -22,7 +25,6 @@ from torchlint.repair.training import (
 __all__ = [
     "Action",
     "Kind",
-    "Lapse",
     "clear_after_step",
     "clear_gradients",
     "clip_before_step",

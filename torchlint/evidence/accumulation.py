@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from torchlint.evidence import wording
+from torchlint.evidence import surroundings
 from torchlint.evidence.timeline import Lapse, repeating, shared_round, timeline
 from torchlint.findings import Site
 from torchlint.flow.context import Round
@@ -16,6 +16,7 @@ from torchlint.flow.topics.gradient_events import Action, Kind
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
 
+_DEEPEST_TEST = 4  # in operators and variables; a variable may refer to itself
 _SEVERAL_BATCHES = re.compile(r"gradient_accumulation_steps ?= ?(?! ?1\b)")
 
 
@@ -29,8 +30,8 @@ class Period(NamedTuple):
 def period(run: Run, backward: Action, step: Action) -> Period | None:
     """The condition under which a step is taken in only some of the rounds with this backward pass."""
     loop = shared_round(backward, step)
-    for condition in wording.conditions(run, step, unlike=backward) if loop and step.guards else ():
-        count = _count(wording.place(run, condition.site), condition.test, condition.outcome)
+    for condition in surroundings.conditions(run, step, unlike=backward) if loop and step.guards else ():
+        count = _count(surroundings.place(run, condition.site), condition.test, condition.outcome)
         if loop and count and not (isinstance(count, ir.Constant) and count.value in (0, 1)):
             return Period(condition.site, count, loop)
     return None
@@ -38,15 +39,13 @@ def period(run: Run, backward: Action, step: Action) -> Period | None:
 
 def managed_period(run: Run, action: Action) -> Site | None:
     """The `with accelerator.accumulate(...)` around an action. In it, only the last round clears and steps."""
-    place = wording.place(run, action.site)
+    place = surroundings.place(run, action.site)
     managers = (item.manager for node in place.local if isinstance(node, ir.With) for item in node.items)
     found = next((x for x in managers if ".accumulate(" in place.source(x)), None)
-    if found and _SEVERAL_BATCHES.search(place.text):
-        return Site(action.site.path, found.start, found.end)
-    return None
+    return place.document.site(found) if found and _SEVERAL_BATCHES.search(place.document.text) else None
 
 
-def _count(place: wording.Place, test: ir.Expr, outcome: bool, depth: int = 4) -> ir.Expr | None:
+def _count(place: surroundings.Place, test: ir.Expr, outcome: bool, depth: int = _DEEPEST_TEST) -> ir.Expr | None:
     """The `n` of a test that has this outcome once in `n` rounds."""
     if not depth:
         return None
@@ -68,10 +67,10 @@ def _count(place: wording.Place, test: ir.Expr, outcome: bool, depth: int = 4) -
     return None
 
 
-def _counts_rounds(place: wording.Place, counter: ir.Expr) -> bool:
+def _counts_rounds(place: surroundings.Place, counter: ir.Expr) -> bool:
     """Whether a variable is counted up, and starts again under the condition itself."""
-    branch, name = place.local[-1], place.source(counter)
-    branch = next((node for node in place.local[::-1] if isinstance(node, ir.If)), branch)
+    name = place.source(counter)
+    branch = next((node for node in place.local[::-1] if isinstance(node, ir.If)), place.local[-1])
     is_counted = any(isinstance(x, ir.AugAssign) for x in place.assignments(name))
     return is_counted and any(isinstance(x, ir.Assign) for x in place.assignments(name, branch))
 
@@ -82,14 +81,14 @@ def _inner_loop(run: Run, backward: Action, step: Action, has_twin: bool = False
     passes = (*run.events(Forward), *run.events(BlindCall))
     if len(inner) != 1 or not (has_twin or any(inner[0] in x.rounds for x in passes)):
         return None
-    place = wording.place(run, inner[0].loop.site)
+    place = surroundings.place(run, inner[0].loop.site)
     match place.nodes[-1]:
         case ir.For(target=ir.Name(id=index), iterable=ir.Call(func=ir.Name(id="range"), args=[count])) as loop:
             # A body that computes with the index has a different loss each time, and their sum is what is meant.
             nodes = [node for statement in loop.body for node in walk(statement)]
             compared = [y for x in nodes if isinstance(x, ir.Compare) for y in walk(x)]
             if not any(isinstance(x, ir.Name) and x.id == index and x not in compared for x in nodes):
-                return Period(Site(place.site.path, loop.iterable.start, loop.iterable.end), count, inner[0])
+                return Period(place.document.site(loop.iterable), count, inner[0])
     return None
 
 
@@ -104,9 +103,9 @@ def _twin(run: Run, last: Action) -> Action | None:
 
 def _is_divided(run: Run, backward: Action, step: Action, cycle: Period) -> bool:
     """Whether the loss is given a scale, or the learning rate or anything before the step is divided by the count."""
-    if backward.is_weighted or _is_written_weighted(wording.place(run, backward.site)):
+    if backward.is_weighted or _is_written_weighted(surroundings.place(run, backward.site)):
         return True
-    words = re.findall(r"[^\W\d]\w*|^\d+$", wording.place(run, cycle.site).source(cycle.length))
+    words = re.findall(r"[^\W\d]\w*|^\d+$", surroundings.place(run, cycle.site).source(cycle.length))
     division = re.compile(rf"(?:(?<!/)/(?!/)|\.div_?\()[^\n,]*\b{words[-1]}\b" if words else "/")
     loop = cycle.micro_round.loop
     end = next((site.start for frame, site in step.steps() if frame is loop.frame), loop.site.end)
@@ -117,7 +116,7 @@ def _is_divided(run: Run, backward: Action, step: Action, cycle: Period) -> bool
     return any(division.search(run.project.text(x.path), x.start, x.end) for x in spans)
 
 
-def _is_written_weighted(place: wording.Place) -> bool:
+def _is_written_weighted(place: surroundings.Place) -> bool:
     """For a loss that we know nothing about, only the text shows what is done to it."""
     call = place.nodes[-1]
     values: list[ir.Node] = list(walk(call))
@@ -133,7 +132,7 @@ def unscaled_accumulations(run: Run) -> Iterator[Lapse]:
         if not (backward and backward.is_plain and backward.order < step.order):
             continue
         cycle = period(run, backward, step) or _inner_loop(run, backward, step)
-        has_length = cycle is not None and not getattr(wording.place(run, backward.site).nodes[-1], "args", None)
+        has_length = cycle is not None and not getattr(surroundings.place(run, backward.site).nodes[-1], "args", None)
         if cycle is None and (twin := _twin(run, backward)):
             backward, cycle = twin, _inner_loop(run, twin, step, has_twin=True)
         if cycle is None or (isinstance(cycle.length, ir.Constant) and cycle.length.value == 1):

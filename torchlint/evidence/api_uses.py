@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal
 
-from torchlint.evidence.imported import Names, imported_name
+from torchlint.evidence.names import Names, imported_name
+from torchlint.evidence.version_guards import is_guarded
 from torchlint.findings import Site
 from torchlint.flow.record import Run
 from torchlint.flow.topics.outdated_methods import OutdatedMethod
 from torchlint.knowledge.apis import entries, rows, spellings
 from torchlint.knowledge.apis.rows import Api, When
+from torchlint.program.document import Document
 from torchlint.source.paths import ancestors
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk, walk_towards
@@ -52,8 +54,9 @@ def api_uses(run: Run, kind: Kind) -> Iterator[ApiUse]:
     found = list(_method_uses(run, table))
     words = run.remember(_words)
     wanted = {word.decode() for word in words & table.needs.keys() if any(x <= words for x in table.needs[word])}
-    if wanted and (names := _names(run, run.path)):
-        found += [use for use in _Scan(names, run.path, table, wanted).uses() if not names.is_guarded(use.node)]
+    if wanted and run.project.sources.module(run.path):
+        names = Names(Document(run.project, run.path))
+        found += [use for use in _Scan(names, table, wanted).uses() if not is_guarded(names, use.node)]
     return (use for use in found if not _is_provided_by_project(run, use))
 
 
@@ -102,14 +105,10 @@ def _words(run: Run) -> set[bytes]:
     return words if ".data[0]" in text else words - {b"data"}
 
 
-def _names(run: Run, path: str) -> Names | None:
-    module = run.project.sources.module(path)
-    return Names(module, run.project.text(path)) if module else None
-
-
 class _Scan:
-    def __init__(self, names: Names, path: str, table: _Table, wanted: set[str]) -> None:
-        self.names, self.path, self.table = names, path, table
+    def __init__(self, names: Names, table: _Table, wanted: set[str]) -> None:
+        self.names, self.table = names, table
+        self.document, self.path = names.document, names.document.path
         self.wanted = wanted
         """The words that can lead to an entry: the last parts of names, and their aliases."""
         self.imports: dict[ir.Alias, ApiUse] = {}
@@ -134,8 +133,8 @@ class _Scan:
 
     def _near(self, *words: str) -> Iterator[ir.Node]:
         patterns = (rf"{re.escape(word)}\b(?<!self\.{re.escape(word)})" for word in words)
-        offsets = sorted(match.start() for pattern in patterns for match in re.finditer(pattern, self.names.text))
-        return walk_towards(self.names.module, offsets)
+        offsets = sorted(match.start() for pattern in patterns for match in re.finditer(pattern, self.document.text))
+        return walk_towards(self.document.module, offsets)
 
     def _import(self, statement: ir.Import | ir.ImportFrom) -> Iterator[ApiUse]:
         by_entry: dict[Api, ApiUse] = {}
@@ -157,7 +156,7 @@ class _Scan:
                     self.imports[alias].dependents += uses
                     return []
             if uses:
-                return [] if alias and self.names.is_guarded(alias) else uses
+                return [] if alias and is_guarded(self.names, alias) else uses
         return None
 
     def _base_call(self, call: ir.Call) -> list[ApiUse]:
@@ -178,13 +177,13 @@ class _Scan:
 
     def _may_keep_a_dimension(self, value: ir.Expr) -> bool:
         parts = [value.func, *value.keywords] if isinstance(value, ir.Call) and len(value.args) > 1 else [value]
-        return any(re.search(_KEEPS_A_DIMENSION, self.names.source(part)) for part in parts)
+        return any(re.search(_KEEPS_A_DIMENSION, self.document.source(part)) for part in parts)
 
     @cached_property
     def _losses(self) -> set[object]:
         """What gets `.backward()` without a gradient is a scalar, and so is what the same criterion gives elsewhere."""
         signs: set[object] = set()
-        for node in walk(self.names.module):
+        for node in walk(self.document.module):
             match node:
                 case ir.Call(func=ir.Attribute(value=ir.Name() as loss, name="backward"), args=[]):
                     signs.update(self._signs(loss) if all(x.name != "gradient" for x in node.keywords) else ())
@@ -194,7 +193,7 @@ class _Scan:
         """The statements that give a variable its value, and the criteria that they call."""
         binders = self.names.binders(name)
         calls = [x.value for x in binders if isinstance(x, ir.Assign) and isinstance(x.value, ir.Call)]
-        criteria = [self.names.source(call.func) for call in calls if len(call.args) == 2]
+        criteria = [self.document.source(call.func) for call in calls if len(call.args) == 2]
         return [*((name.id, binder) for binder in binders), *criteria]
 
 
@@ -226,13 +225,13 @@ def _matching(api: Api, when: When, call: ir.Call) -> ir.Node | None:
 
 def _method_uses(run: Run, table: _Table) -> Iterator[ApiUse]:
     for site in dict.fromkeys(event.site for event in run.events(OutdatedMethod) if run.stands(event)):
-        names = _names(run, site.path)
-        for call in names.around(ir.Node(site.start, site.end))[-1:] if names else ():
-            if names and isinstance(call, ir.Call) and isinstance(call.func, ir.Attribute):
-                apis = table.by_name.get(f"torch.Tensor.{call.func.name}", [])
-                outright = [ApiUse(api, site.path, call.func, call) for api in apis if api.when is None]
-                if (uses := outright or _call_uses(apis, site.path, call)) and not names.is_guarded(call):
-                    yield from uses
+        document = Document(run.project, site.path)
+        call = document.node_at(site, ir.Call)
+        if call and isinstance(call.func, ir.Attribute):
+            apis = table.by_name.get(f"torch.Tensor.{call.func.name}", [])
+            outright = [ApiUse(api, site.path, call.func, call) for api in apis if api.when is None]
+            if (uses := outright or _call_uses(apis, site.path, call)) and not is_guarded(Names(document), call):
+                yield from uses
 
 
 def _is_provided_by_project(run: Run, use: ApiUse) -> bool:

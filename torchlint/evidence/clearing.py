@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from torchlint.evidence import accumulation, wording
+from torchlint.evidence import accumulation, surroundings
+from torchlint.evidence.order import is_timed
 from torchlint.evidence.timeline import Lapse, is_optimizer_step, repeating, timeline
 from torchlint.flow.context import Round
-from torchlint.flow.events import Forward, Interval
+from torchlint.flow.events import Forward
 from torchlint.flow.record import Run
 from torchlint.flow.topics.gradient_events import Action, Kind, Owner
 from torchlint.syntax import ir
@@ -46,7 +47,7 @@ def uncleared_steps(run: Run) -> Iterator[Lapse]:
 
 
 def _piles_up(run: Run, step: Action, backward: Action, loop: Round, is_cleared_outside: bool) -> bool:
-    if "zero_grad" in step.owner.uncalled and not wording.uncalled(run, loop, "zero_grad"):
+    if "zero_grad" in step.owner.uncalled and not surroundings.uncalled(run, loop, "zero_grad"):
         return False
     if _is_new_each_round(run, step, loop, is_cleared_outside) or _is_benchmark(run, loop):
         return False
@@ -60,14 +61,8 @@ def _piles_up(run: Run, step: Action, backward: Action, loop: Round, is_cleared_
 
 def _is_benchmark(run: Run, loop: Round) -> bool:
     """Whether a loop is timed on made-up input, so that nobody looks at what it learns."""
-    forwards = [x for x in run.events(Forward) if loop in x.rounds]
-    return any(
-        forward.has_made_up_input
-        and not forward.top.is_read
-        and interval.opening.order < forward.order < interval.closing.order
-        for interval in run.events(Interval)
-        for forward in forwards[:1]
-    )
+    forward = next((x for x in run.events(Forward) if loop in x.rounds), None)
+    return forward is not None and forward.has_made_up_input and not forward.top.is_read and is_timed(run, forward)
 
 
 def _is_left_to_nobody(run: Run, step: Action) -> bool:
@@ -121,7 +116,7 @@ def _may_clear_as_it_steps(run: Run, path: str) -> bool:
 
 def _is_made_of_no_weights(run: Run, step: Action) -> bool:
     """Whether unseen code makes it in plain sight, and not of a list of weights: as it would a pruner or an engine."""
-    place = wording.place(run, step.site)
+    place = surroundings.place(run, step.site)
     receiver = place.source(place.nodes[-1]).rpartition(".step")[0]
     return any("parameters(" not in place.source(x) for x in place.assignments(receiver))
 
@@ -135,5 +130,5 @@ def _is_new_each_round(run: Run, step: Action, loop: Round, is_cleared_outside: 
         return False
     if made and any(x not in step.rounds for x in repeating(made.rounds)):
         return True
-    used = {x.id for x in walk(wording.place(run, step.site).nodes[-1]) if isinstance(x, ir.Name)}
-    return not used.isdisjoint(wording.varying(run, loop))
+    used = {x.id for x in walk(surroundings.place(run, step.site).nodes[-1]) if isinstance(x, ir.Name)}
+    return not used.isdisjoint(surroundings.varying(run, loop))

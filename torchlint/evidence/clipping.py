@@ -1,17 +1,15 @@
-"""Clipping and loss scaling, which must come in one order between a backward pass and its step."""
+"""Clips that come at the wrong time: outside their step, or before the scaler has divided the gradients."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import takewhile
 
-from torchlint.evidence import accumulation, wording
+from torchlint.evidence import accumulation, surroundings
 from torchlint.evidence.timeline import SOURCES, Lapse, Timeline, is_optimizer_step, timeline
 from torchlint.flow.record import Run
 from torchlint.flow.topics.gradient_events import Action, Kind
 from torchlint.knowledge import training
-from torchlint.syntax import ir
-from torchlint.syntax.walk import walk
 
 
 def stray_clips(run: Run) -> Iterator[Lapse]:
@@ -36,7 +34,7 @@ def stray_clips(run: Run) -> Iterator[Lapse]:
         elif used and backward:
             if not any(x.kind is Kind.CLIP and x.order < used.order and x.owner.overlaps(clip.owner) for x in between):
                 yield Lapse(clip, backward, used, used if used.order < clip.order else None)
-        elif step := _step_after_next_backward(line, clip):
+        elif step := next((x for x in line.after(clip) if _may_use(x, clip)), None):
             if line.training_round(clip):
                 is_first = not any(x.kind is Kind.BACKWARD for x in line.before(clip))
             else:
@@ -59,10 +57,6 @@ def _may_use(action: Action, clip: Action) -> bool:
     return is_optimizer_step(action) and action.owner.may_overlap(clip.owner)
 
 
-def _step_after_next_backward(line: Timeline, clip: Action) -> Action | None:
-    return next((x for x in line.after(clip) if _may_use(x, clip)), None)
-
-
 def _is_of_partial_sum(line: Timeline, clip: Action, backward: Action, step: Action) -> bool:
     """Whether every micro-batch is followed by the clip, and the gradients do add up."""
     if accumulation.period(line.run, backward, clip) or clip.order < backward.order:
@@ -79,7 +73,7 @@ def scaled_clips(run: Run) -> Iterator[Lapse]:
         step = next((x for x in line.until_backward(clip) if x.scaler and _may_use(x, clip)), None)
         if not (clip.is_plain and step and step.scaler and step.order > clip.order) or step.scaler.is_disabled:
             continue
-        earlier = list(takewhile(lambda x: not (x.kind is Kind.STEP and _may_use(x, clip)), line.before(clip)))  # noqa: B023
+        earlier = _since_step(line, clip)
         backward = next((x for x in earlier if x.kind is Kind.BACKWARD and x.scaler is step.scaler), None)
         if backward and backward.order > clip.order:
             continue
@@ -93,9 +87,13 @@ def scaled_clips(run: Run) -> Iterator[Lapse]:
         is_partly_unseen = not backward or any(x.kind in (Kind.UNSEEN, Kind.EDIT) for x in between)
         if is_partly_unseen and (step.scaler.is_lent or any(map(run.project.mentioning, training.UNSCALING_WORDS))):
             continue
-        place = wording.place(run, clip.site)
+        place = surroundings.place(run, clip.site)
         if "get_scale" not in place.source(place.local[0]):  # else the limit may be scaled to match
             yield Lapse(clip, backward, step)
+
+
+def _since_step(line: Timeline, clip: Action) -> list[Action]:
+    return list(takewhile(lambda x: not _may_use(x, clip), line.before(clip)))
 
 
 def _is_scaled_by_caller(line: Timeline, step: Action, earlier: list[Action]) -> bool:
@@ -113,56 +111,3 @@ def _is_for_unscaled_path(line: Timeline, clip: Action, backward: Action) -> boo
 def _may_unscale(action: Action, clip: Action) -> bool:
     is_unscaling = action.kind is Kind.UNSCALE or (action.kind is Kind.STEP and action.scaler is not None)
     return is_unscaling and action.owner.may_overlap(clip.owner)
-
-
-def stale_scalers(run: Run) -> Iterator[Lapse]:
-    """The last step of a round that scales its loss and never updates the scaler."""
-    line = timeline(run)
-    for backward in line.each(Kind.BACKWARD):
-        scaler = backward.scaler
-        if scaler is None or scaler.is_disabled or scaler.is_lent:
-            continue
-        steps = [x for x in line.after(backward) if is_optimizer_step(x)]
-        scaled = [x for x in steps if x.scaler is scaler]
-        step = max(scaled or steps, key=lambda x: x.order, default=None)
-        loop = step and line.training_round(step)
-        if not (step and loop):
-            continue
-        actions = line.during(loop, step)
-        if any(x.kind is Kind.UNSEEN or (x.kind is Kind.UPDATE and not line.are_exclusive(x, step)) for x in actions):
-            continue
-        if scaled or (line.is_sure(step, backward) and not any(map(_may_undo_scale, line.during(None, step)))):
-            yield Lapse(step, backward, step)
-
-
-def skipped_updates(run: Run) -> Iterator[Lapse]:
-    """An `unscale_` whose only `update`, the `other`, is under a condition that is worked out between the two."""
-    line = timeline(run)
-    for unscale in line.each(Kind.UNSCALE):
-        scaler, loop = unscale.scaler, line.training_round(unscale)
-        if not (scaler and loop) or scaler.is_disabled or scaler.is_lent:
-            continue
-        updates = [x for x in line.during(loop, unscale) if x.kind is Kind.UPDATE and x.scaler is scaler]
-        is_only_one = len({x.site for x in updates}) == 1 and updates[0].frame is unscale.frame
-        if is_only_one and _is_decided_since(wording.place(run, updates[0].site), unscale.site.end):
-            yield Lapse(unscale, other=updates[0])
-
-
-def _is_decided_since(place: wording.Place, start: int) -> bool:
-    for condition in place.conditions:
-        site = condition.site
-        branch = next(x for x in walk(place.scope) if isinstance(x, ir.If) and x.test is condition.test)
-        if site.start < start or any(isinstance(x, (ir.Raise, ir.Break, ir.Return)) for x in walk(branch)):
-            continue
-        names = (x.id for x in walk(condition.test) if isinstance(x, ir.Name))
-        if any(
-            start < x.start < site.start and "%" not in place.source(x)
-            for name in names
-            for x in place.assignments(name)
-        ):
-            return True
-    return False
-
-
-def _may_undo_scale(action: Action) -> bool:
-    return action.kind is Kind.EDIT or (action.scaler is not None and action.kind is not Kind.BACKWARD)

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from torchlint.evidence.order import is_timed
 from torchlint.findings import Note, Site
 from torchlint.flow.context import Frame, Loop
-from torchlint.flow.events import Backward, BlindCall, Forward, Interval
+from torchlint.flow.events import Backward, BlindCall, Forward
 from torchlint.flow.record import Run
 from torchlint.program import shapes
 from torchlint.program.document import Document
@@ -86,13 +87,11 @@ def _is_statement_in(loop: Loop, frame: Frame) -> bool:
 def _only_checks_shapes(run: Run, forward: Forward) -> bool:
     if forward.is_in_test or shapes.is_in_test_suite(run.path):
         return True
-    is_timed = bool(forward.rounds) and any(
-        x.opening.order < forward.order < x.closing.order for x in run.events(Interval)
-    )
+    is_benchmark = bool(forward.rounds) and is_timed(run, forward)
     loops = (round_.loop for round_ in forward.rounds if round_.item is None and round_.loop.frame is forward.frame)
     is_repeated = not all(_tries_variants(run, loop) for loop in loops)
     is_self_test = forward.frame.function is not None and forward.frame.function.name.startswith("_test_")
-    return forward.has_made_up_input and not (is_repeated or is_timed or (forward.is_read and not is_self_test))
+    return forward.has_made_up_input and not (is_repeated or is_benchmark or (forward.is_read and not is_self_test))
 
 
 def _tries_variants(run: Run, loop: Loop) -> bool:

@@ -50,10 +50,8 @@ def _wants_gpu_each(run: Run, launch: Launch) -> bool:
     program = run.others.run(launch.program)
     texts = [run.project.text(path) for path in program.files]
     given = {word.text.rpartition("=")[2] for word in launch.arguments}
-    if any(x.variable == VISIBLE_DEVICES and x.root is None for x in program.events(EnvWrite)) or given & {
-        "gloo",
-        "cpu",
-    }:
+    chooses_its_own = any(x.variable == VISIBLE_DEVICES and x.root is None for x in program.events(EnvWrite))
+    if chooses_its_own or given & {"gloo", "cpu"}:
         return False
     if any(map(_SHARES_DEVICES.search, (line for text in texts for line in _about_devices(text)))):
         return False

@@ -1,18 +1,17 @@
-"""Losses that keep their graph for too long, or lose it too soon."""
+"""Losses and outputs that keep their graph for too long."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from torchlint.evidence import wording
+from torchlint.evidence import surroundings
 from torchlint.evidence.graphs import wasted_graphs
 from torchlint.evidence.timeline import is_in_earnest, is_optimizer_step, repeating, shared_round, timeline
 from torchlint.findings import Site
 from torchlint.flow.context import Round
 from torchlint.flow.events import Forward
 from torchlint.flow.record import Run
-from torchlint.flow.topics.gradient_events import Action, Keep, Kind, SeveredBackward
+from torchlint.flow.topics.gradient_events import Action, Keep, Kind
 from torchlint.syntax import ir
 
 
@@ -77,7 +76,7 @@ def _may_be_one_engine_step(run: Run, keep: Keep, loop: Round) -> bool:
     """An engine is told to step after each chunk and counts them itself, so a counted loop may be a single step."""
     if any(x.kind is Kind.BACKWARD and x.is_plain for x in timeline(run).during(loop, keep)):
         return False
-    match wording.place(run, loop.loop.site).nodes[-1]:
+    match surroundings.place(run, loop.loop.site).nodes[-1]:
         case ir.For(iterable=ir.Call(func=ir.Name(id="range"), args=[ir.Name() | ir.Attribute() | ir.Call() as count])):
             return not (isinstance(count, ir.Call) and count.args)  # unlike the length of the data
     return False
@@ -116,7 +115,7 @@ def _is_done_with(run: Run, keep: Keep, backward: Action, loop: Round) -> bool:
         return True
     is_each_time = timeline(run).is_sure(backward, keep) or not any(
         isinstance(x, ir.BinOp | ir.Compare) and not _is_against_text(x)
-        for x in (condition.test for condition in wording.conditions(run, backward, unlike=keep))
+        for x in (condition.test for condition in surroundings.conditions(run, backward, unlike=keep))
     )
     return is_each_time and repeating(keep.rounds)[-1] is loop
 
@@ -130,13 +129,13 @@ def _outlives(run: Run, keep: Keep, loop: Round) -> bool:
         return False
     if keep.frame is not loop.loop.frame:
         return keep.outlived is not None
-    place = wording.place(run, keep.site)
+    place = surroundings.place(run, keep.site)
     holder = holder_of(place.local)
-    body = wording.place(run, loop.loop.site).nodes[-1]
+    body = surroundings.place(run, loop.loop.site).nodes[-1]
     for reset in place.assignments(place.source(holder), body) if holder else ():
         if isinstance(reset, ir.Assign) and reset.start != keep.site.start:
             site = keep.site._replace(start=reset.start, end=reset.end)
-            other = wording.place(run, site)
+            other = surroundings.place(run, site)
             if not place.contradicts(other) and (reset.start < keep.site.start or other.claims <= place.claims):
                 return False
     return True
@@ -151,23 +150,3 @@ def holder_of(nodes: list[ir.Node]) -> ir.Expr | None:
             case ir.Evaluate(value=ir.Call(func=ir.Attribute(value=holder))):
                 return holder
     return None
-
-
-def severed_backwards(run: Run) -> Iterator[SeveredBackward]:
-    line = timeline(run)
-    for event in run.events(SeveredBackward):
-        if not is_in_earnest(run, event) or any(isinstance(x, ir.Try) for x in wording.place(run, event.site).local):
-            continue
-        if event.is_silent and not event.is_loss_itself:
-            # The gradient of the new leaf may be what is wanted, unless only a model's optimizer steps.
-            backward = next(x for x in line.during(None, event)[::-1] if x.order < event.order)
-            steps = [x for x in line.until_backward(backward) if is_optimizer_step(x)]
-            if not steps or not all(x.owner.is_complete for x in steps) or wording.reads_gradients(run, event):
-                continue
-        yield event
-
-
-def stranded_passes(run: Run, backward: SeveredBackward) -> list[Site]:
-    """The forward passes before a severed loss. That their graphs go to waste only follows from the cut."""
-    forwards = (x for x in run.events(Forward) if x.order < backward.order and x.root == backward.root)
-    return [x.site for x in forwards if x.rounds[-1:] == backward.rounds[-1:]]

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from torchlint.evidence.graphs import serves_training
-from torchlint.evidence.modes import History, WrongMode, candidates, mode_set_by, stands, trains
+from torchlint.evidence.modes import History, WrongMode, candidates, mode_set_by, stands_without_tests, trains
+from torchlint.evidence.surroundings import attribute_names, place
 from torchlint.findings import Site
 from torchlint.flow.context import Frame, Round
 from torchlint.flow.events import Backward, Event, Step
@@ -15,7 +16,7 @@ from torchlint.flow.topics.sensitivity import BATCH_NORM
 from torchlint.flow.values import Object
 from torchlint.knowledge.ecosystem import HOOKS
 from torchlint.syntax import ir
-from torchlint.syntax.walk import enclosing, walk
+from torchlint.syntax.walk import walk
 
 
 def evaluations_in_train_mode(run: Run) -> Iterator[WrongMode]:
@@ -36,8 +37,8 @@ def evaluations_in_train_mode(run: Run) -> Iterator[WrongMode]:
             continue
         if any(_gives_more_in_train_mode(run, code) for code in use.code):
             continue
-        if stands(run, use) and (place := _place(run, wrong)):
-            frame, wrong.site = place
+        if stands_without_tests(run, use) and (call := _evaluating_call(run, wrong)):
+            frame, wrong.site = call
             key = frame.function or next((x.loop.site for x in use.rounds), wrong.site)
             if key not in seen:
                 seen.add(key)
@@ -101,9 +102,7 @@ def _is_in_every_step(history: History, use: ModalPass) -> bool:
         loop = backward.rounds[-1].loop
         call = next((site for frame, site in use.steps() if frame is loop.frame), None)
         if call and all(x.loop.frame is not loop.frame for x in inner):
-            module = history.run.project.sources.module(call.path)
-            around = enclosing(module, call.start, call.end) if module else ()
-            return not any(isinstance(x, (ir.If, ir.IfExp)) and x.start > loop.site.start for x in around)
+            return not any(x.start > loop.site.start for x in place(history.run, call).choices)
     return False
 
 
@@ -115,11 +114,10 @@ def _collects_statistics(history: History, use: ModalPass) -> bool:
 
 def _gives_more_in_train_mode(run: Run, code: Site) -> bool:
     """Whether a `forward` has a result of another form in train mode. A caller that works is written for that form."""
-    module = run.project.sources.module(code.path)
-    nodes = [*walk(enclosing(module, code.start, code.end)[-1])] if module else []
+    nodes = list(walk(place(run, code).nodes[-1]))
     has_several = any(isinstance(x, ir.Return) and isinstance(x.value, (ir.Display, ir.Dict)) for x in nodes)
     for node in nodes:
-        if isinstance(node, ir.If) and any(getattr(x, "name", "") == "training" for x in walk(node.test)):
+        if isinstance(node, ir.If) and "training" in attribute_names(node.test):
             match node.body[-1]:
                 case ir.Return() if has_several:
                     return True
@@ -201,12 +199,11 @@ def _has_other_users(history: History, use: ModalPass) -> bool:
     assert use.root
     if use.root.may_be_hook or not use.is_loaded or any(x.is_training is not True for x in history.switches(use)):
         return True
-    module = history.run.project.sources.module(use.root.site.path)
-    around = enclosing(module, use.root.site.start, use.root.site.end) if module else ()
+    around = place(history.run, use.root.site).nodes
     return any(isinstance(x, ir.Class) and any(getattr(b, "id", "") != "object" for b in x.bases) for x in around)
 
 
-def _place(run: Run, wrong: WrongMode) -> tuple[Frame, Site] | None:
+def _evaluating_call(run: Run, wrong: WrongMode) -> tuple[Frame, Site] | None:
     """The innermost call that only evaluates."""
     use, steps = wrong.use, wrong.steps()
     if (outside := wrong.call_of_model()) and not serves_training(run, outside[1]):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from torchlint.evidence.modes import History, WrongMode, candidates, mode_set_by, stands, trains
+from torchlint.evidence.modes import History, WrongMode, candidates, mode_set_by, stands_without_tests, trains
+from torchlint.evidence.surroundings import place
 from torchlint.findings import Site
 from torchlint.flow.context import Frame, Round
 from torchlint.flow.events import Step
@@ -12,7 +13,7 @@ from torchlint.flow.record import Run
 from torchlint.flow.topics.mode_events import ModalPass, ModeSwitch
 from torchlint.flow.values import Object
 from torchlint.syntax import ir
-from torchlint.syntax.walk import enclosing, walk
+from torchlint.syntax.walk import walk
 
 
 def training_in_eval_mode(run: Run) -> Iterator[WrongMode]:
@@ -22,7 +23,7 @@ def training_in_eval_mode(run: Run) -> Iterator[WrongMode]:
             continue
         history = run.remember(History)
         wrong = _left_in_eval_mode(history, use) or _returns_in_eval_mode(history, use)
-        if wrong and not _is_on_another_model(wrong) and _is_updated(history, wrong) and stands(run, use):
+        if wrong and not _is_on_another_model(wrong) and _is_updated(history, wrong) and stands_without_tests(run, use):
             key = wrong.switch.frame.function or wrong.switch.site if wrong.switch else use.layer
             if key not in seen:
                 seen.add(key)
@@ -104,10 +105,9 @@ def _returns_in_eval_mode(history: History, use: ModalPass) -> WrongMode | None:
 def _goes_on(run: Run, switch: ModeSwitch, use: ModalPass, round_: Round | None = None) -> bool:
     """Whether training can follow a switch, which is not so if its branch leaves the loop or is for the last round."""
     for frame, site in switch.shared_steps(use):
-        module = run.project.sources.module(site.path)
         start = round_.loop.site.start if round_ and round_.loop.frame is frame else 0
-        if module and (round_ is None or frame.depth >= round_.loop.frame.depth):
-            for node in enclosing(module, site.start, site.end):
+        if round_ is None or frame.depth >= round_.loop.frame.depth:
+            for node in place(run, site).nodes:
                 if isinstance(node, ir.If) and node.start > start and _is_final(node, site, round_, frame, use):
                     return False
     return True
@@ -127,9 +127,9 @@ def _is_final(branch: ir.If, site: Site, round_: Round | None, frame: Frame, use
             return True
     is_periodic = any(isinstance(x, ir.BinOp) and x.op == "%" for x in walk(branch.test))
     is_for_one_round = isinstance(branch.test, ir.Compare) and branch.test.ops == ["=="] and not is_periodic
-    return bool(round_ and is_in_body and is_for_one_round and _counts(branch.test))
+    return bool(round_ and is_in_body and is_for_one_round and _may_test_last_round(branch.test))
 
 
-def _counts(test: ir.Expr) -> bool:
+def _may_test_last_round(test: ir.Expr) -> bool:
     """Whether a comparison may be with the number of the last round."""
     return isinstance(test, ir.Compare) and not isinstance(test.comparators[0], ir.Constant)

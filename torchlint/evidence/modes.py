@@ -54,7 +54,14 @@ class History:
         self.passes: dict[frozenset[int], list[ModalPass]] = defaultdict(list)
         for use in run.events(ModalPass):
             self.passes[use.modules].append(use)
-        self._called = {module for modules in self.passes for module in modules}
+        called = {module for modules in self.passes for module in modules}
+        self._by_module: dict[int | None, list[ModeSwitch]] = defaultdict(list)
+        """Under None are the switches that may concern any model."""
+        for switch in run.events(ModeSwitch):
+            for module in switch.parts | switch.holders:
+                self._by_module[module].append(switch)
+            if switch.is_on_stranger and switch.is_training is not None and switch.module not in called:
+                self._by_module[None].append(switch)
         self.feeding = {source for x in run.events(Forward) for source in x.upstream}
         self.training_rounds: dict[Round, int] = {}
         """The order of the last backward pass in each round that has one."""
@@ -65,12 +72,8 @@ class History:
         """All that may bear on a pass, before it and after."""
         key = use.modules | {use.layer}
         if key not in self._switches:
-            self._switches[key] = [
-                x
-                for x in self.run.events(ModeSwitch)
-                if not (key.isdisjoint(x.parts) and key.isdisjoint(x.holders))
-                or (x.is_on_stranger and x.is_training is not None and x.module not in self._called)
-            ]
+            found = {x for module in (*key, None) for x in self._by_module.get(module, ())}
+            self._switches[key] = sorted(found, key=lambda x: x.order)
         return self._switches[key]
 
     def earlier(self, use: ModalPass) -> list[ModeSwitch]:
@@ -97,7 +100,7 @@ def trains(use: ModalPass) -> bool:
     return (use.forward.layer is not None or use.has_grad is None) and use.forward.top.is_differentiated
 
 
-def stands(run: Run, use: ModalPass) -> bool:
+def stands_without_tests(run: Run, use: ModalPass) -> bool:
     """Tests are not judged, so a function that only they call is judged by itself."""
     if use.root is None or run.stands(use):
         return True
@@ -106,6 +109,7 @@ def stands(run: Run, use: ModalPass) -> bool:
 
 
 def candidates(run: Run) -> list[ModalPass]:
+    """The passes outside tests, on paths whose conditions can all hold."""
     if shapes.is_in_test_suite(run.path):
         return []
     return [x for x in run.events(ModalPass) if not x.is_in_test and not x.excludes(x)]

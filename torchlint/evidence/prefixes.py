@@ -14,8 +14,8 @@ from torchlint.program.document import Document
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
 
-_KNOWN = frozenset(PREFIXES.values())
-_SIGN = re.compile(r"""\[ *7 *: *\]|\( *['"](?:module|_orig_mod)\.['"]""")
+_WRAPPER_PREFIXES = frozenset(PREFIXES.values())
+_MAY_STRIP = re.compile(rf"""\[ *{len(PARALLEL_PREFIX)} *: *\]|\( *['"](?:module|_orig_mod)\.['"]""")
 _STATE_CALLS = frozenset({"items", "load", "load_state_dict", "state_dict", "load_state_dict_from_url", "load_url"})
 
 
@@ -28,8 +28,8 @@ class BlindStrip(NamedTuple):
 
 def blind_strips(run: Run) -> Iterator[BlindStrip]:
     lookalikes = {x.source.site.path: x.lookalike for x in run.events(Restore) if x.lookalike}
-    for path in sorted(run.files & run.project.matching(_SIGN)):
-        for match in _SIGN.finditer(run.project.text(path)):
+    for path in sorted(run.files & run.project.matching(_MAY_STRIP)):
+        for match in _MAY_STRIP.finditer(run.project.text(path)):
             document = Document(run.project, path)
             around = document.nodes_around(Site(path, match.start(), match.end()))
             for position, node in enumerate(around):
@@ -44,14 +44,16 @@ def _strip(document: Document, node: ir.Node, lookalike: str | None) -> BlindStr
     match node:
         case ir.Subscript(value=ir.Name(id=key), index=ir.Slice(lower=lower, upper=None, step=None)):
             match lower:
-                case ir.Constant(value=7):
+                case ir.Constant(value=length) if length == len(PARALLEL_PREFIX):
                     return BlindStrip(site, key, PARALLEL_PREFIX, cut)
-                case ir.Call(func=ir.Name(id="len"), args=[ir.Constant(value=str(prefix))]) if prefix in _KNOWN:
+                case ir.Call(func=ir.Name(id="len"), args=[ir.Constant(value=str(prefix))]) if (
+                    prefix in _WRAPPER_PREFIXES
+                ):
                     return BlindStrip(site, key, prefix, cut)
         case ir.Call(
             func=ir.Attribute(value=ir.Name(id=key), name=method), args=[ir.Constant(value=str(prefix)), *rest]
         ):
-            if prefix in _KNOWN and method in ("lstrip", "strip"):
+            if prefix in _WRAPPER_PREFIXES and method in ("lstrip", "strip"):
                 return BlindStrip(site, key, prefix, f"`{method}` removes any of these letters, from the names too")
             is_removal = len(rest) == 1 and isinstance(rest[0], ir.Constant) and rest[0].value == ""
             if prefix == PARALLEL_PREFIX and method == "replace" and is_removal and lookalike:

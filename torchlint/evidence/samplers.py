@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from torchlint.evidence.collectives import precedes
+from torchlint.evidence.order import is_in_loop, precedes
 from torchlint.findings import Site
 from torchlint.flow.context import Loop
 from torchlint.flow.events import Backward, Forward, Step
@@ -46,7 +46,7 @@ def _trains(run: Run, taken: LoaderPass) -> bool:
 
 def _may_train_unseen(run: Run, taken: LoaderPass, sampler: Sampler) -> bool:
     """Nobody asks to shuffle data for evaluation, so this holds where the model is out of sight."""
-    forwards = (x for x in run.events(Forward) if any(round_.loop is taken.loop for round_ in x.rounds))
+    forwards = (x for x in run.events(Forward) if is_in_loop(x, taken.loop))
     return sampler.is_asked_to_shuffle and taken.has_grad and not run.events(Backward) and not any(forwards)
 
 
@@ -74,12 +74,12 @@ def _only_probes(run: Run, order: RepeatedOrder) -> bool:
     """Whether a loop takes single batches and updates nothing, in a program that does so elsewhere."""
     if order.taken.loop or not run.events(Step) or _updates(run, order.epochs):
         return False
-    actions = (x for x in run.events(Action) if any(round_.loop is order.epochs for round_ in x.rounds))
+    actions = (x for x in run.events(Action) if is_in_loop(x, order.epochs))
     return not any(x.kind is Kind.STEP or (x.kind is Kind.BACKWARD and not x.is_plain) for x in actions)
 
 
 def _updates(run: Run, loop: Loop) -> bool:
-    return any(round_.loop is loop for step in run.events(Step) for round_ in step.rounds)
+    return any(is_in_loop(step, loop) for step in run.events(Step))
 
 
 def _repeated_orders(run: Run) -> Iterator[RepeatedOrder]:
@@ -88,7 +88,7 @@ def _repeated_orders(run: Run) -> Iterator[RepeatedOrder]:
             is_apart = any(a.opposes(b) for a in sampler.guards for b in taken.guards)
             if not sampler.shuffles or sampler.is_handed_over or is_apart or not run.stands(taken):
                 continue
-            epochs = [loop for loop in _repeating(run, taken) if all(x.loop is not loop for x in sampler.rounds)]
+            epochs = [loop for loop in _repeating(run, taken) if not is_in_loop(sampler, loop)]
             is_training = _trains(run, taken) or _may_train_unseen(run, taken, sampler)
             if epochs and is_training and not _may_be_told(run, sampler):
                 is_near = sampler.site.path == epochs[0].site.path

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from torchlint.evidence.order import is_in_loop
 from torchlint.findings import Note, Site
 from torchlint.flow.events import Backward
 from torchlint.flow.record import Run
@@ -38,10 +39,8 @@ def live_states(run: Run) -> Iterable[LiveState]:
         use = keeper.late_use()
         if use and not keeper.is_changed_or_moved():
             settled.add(snapshot.site)
-            site, used_at = (
-                keeper.document.site(keeper.value),
-                use if isinstance(use, Site) else keeper.document.site(use),
-            )
+            site = keeper.document.site(keeper.value)
+            used_at = use if isinstance(use, Site) else keeper.document.site(use)
             uses = [] if used_at == site else [used_at.note("by now it has the latest weights")]
             state = by_block.setdefault((site.path, keeper.statement.block[0].start), LiveState([], uses))
             if site not in state.sites:
@@ -144,7 +143,7 @@ class _Keeper:
         node = self.document.statement(loop.site).node if loop else None
         if not isinstance(node, (ir.For, ir.While)) or not self.model.isidentifier() or self._is_new_each_round(node):
             return None
-        trains = any(round_.loop is loop for x in self.run.events(Backward) for round_ in x.rounds)
+        trains = any(is_in_loop(x, loop) for x in self.run.events(Backward))
         if not trains or self._writes(list(walk(node)), self.name):
             return None
         return next((x for x in self._reads() if x.start >= node.end), None)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from torchlint.evidence import wording
+from torchlint.evidence import surroundings
 from torchlint.findings import Note, Site
 from torchlint.flow.context import Round
 from torchlint.flow.events import Event
@@ -90,15 +90,15 @@ class Timeline:
         return any(x is action.owner.made for x in self.during(None, action))
 
     def are_exclusive(self, a: Event, b: Event) -> bool:
-        return a.excludes(b) or bool(a.guards and b.guards and wording.contradict(self.run, a, b))
+        return a.excludes(b) or bool(a.guards and b.guards and surroundings.contradict(self.run, a, b))
 
     def is_sure(self, action: Event, *given: Event) -> bool:
         """Whether an action happens whenever the others do."""
         held = [guard[:2] for event in given for guard in event.guards]
         if all(guard[:2] in held for guard in action.guards):
             return True
-        written = {claim for event in given for claim in wording.claims(self.run, event)}
-        own = wording.claims(self.run, action)
+        written = {claim for event in given for claim in surroundings.claims(self.run, event)}
+        own = surroundings.claims(self.run, action)
         return bool(own) and own <= written
 
 

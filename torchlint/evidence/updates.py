@@ -1,18 +1,14 @@
-"""Steps that find their gradients gone, never come, or come after their scheduler."""
+"""Steps that find their gradients gone, or never come."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from torchlint.evidence import accumulation, wording
-from torchlint.evidence.timeline import Lapse, Timeline, is_optimizer_step, repeating, shared_round, timeline
-from torchlint.flow.context import Round
+from torchlint.evidence import accumulation, surroundings
+from torchlint.evidence.timeline import Lapse, Timeline, is_optimizer_step, shared_round, timeline
 from torchlint.flow.events import Step
 from torchlint.flow.record import Run
 from torchlint.flow.topics.gradient_events import Action, Kind, Owner
-from torchlint.knowledge import training
-from torchlint.syntax import ir
-from torchlint.syntax.walk import walk
 
 
 def wiped_gradients(run: Run) -> Iterator[Lapse]:
@@ -66,14 +62,14 @@ def missing_steps(run: Run) -> Iterator[Lapse]:
             steps = [x for x in everything if x.kind is Kind.STEP and _may_step(x.owner, owner)]
             if owner.is_lent or (loop.loop.site, owner) in reported or any(loop in x.rounds for x in steps):
                 continue
-            if "step" in owner.uncalled and not wording.uncalled(run, loop, "step"):
+            if "step" in owner.uncalled and not surroundings.uncalled(run, loop, "step"):
                 continue
             late = next((x for x in steps if line.since_backward(x)[0] is backward and x.owner is owner), None)
             if steps and not (late and sign.kind is Kind.ZERO and line.is_sure(sign, backward)):
                 continue
             if not steps and any(x.owner is owner for x in run.events(Action) if x.kind is Kind.STEP):
                 continue
-            if not _is_updated_by_hand(run, everything, backward) and not wording.reads_gradients(run, backward):
+            if not _is_updated_by_hand(run, everything, backward) and not surroundings.reads_gradients(run, backward):
                 reported.add((loop.loop.site, owner))
                 yield Lapse(_own_backward(line, sign, backward), backward, late, sign)
 
@@ -103,62 +99,3 @@ def _may_step(stepped: Owner, optimizer: Owner) -> bool:
 def _is_updated_by_hand(run: Run, actions: Sequence[Action], backward: Action) -> bool:
     known = {x.site for x in actions}
     return any(x.site not in known and x.root == backward.root for x in run.events(Step))
-
-
-def early_schedules(run: Run) -> Iterator[Lapse]:
-    """Schedulers whose first step comes before their optimizer's."""
-    if run.target.torch < training.SCHEDULER_FOLLOWS_OPTIMIZER_SINCE:
-        return
-    line = timeline(run)
-    for schedule in line.each(Kind.SCHEDULE):
-        if not schedule.is_plain:
-            continue
-        made, actions = schedule.owner.made, line.during(None, schedule)
-        rest = [x for x in actions if not (made and x.order < made.order) and not line.are_exclusive(schedule, x)]
-        first = next((x for x in rest if _may_take_step(x, schedule.owner)), None)
-        if not (first and first.kind is Kind.STEP and first.owner is schedule.owner and first.order > schedule.order):
-            continue
-        loop = shared_round(schedule, first)
-        if loop is not next(reversed(repeating(schedule.rounds)), None):
-            continue  # a loop of its own catches up with a checkpoint
-        is_only_one = sum(x.kind is Kind.SCHEDULE and x.owner is schedule.owner for x in rest) == 1
-        is_each_time = loop or (schedule.root and is_only_one and not line.makes_optimizer(schedule))
-        if is_each_time and not _may_skip_first_round(run, schedule, first, loop):
-            yield Lapse(schedule, step=first)
-
-
-def _may_take_step(action: Action, optimizer: Owner) -> bool:
-    if action.kind is Kind.UNSEEN:
-        return bool(action.rounds) and optimizer.is_lent_in_loop
-    return action.kind is Kind.STEP and (action.owner is optimizer or (optimizer.is_lent and not action.owner.made))
-
-
-def _may_skip_first_round(run: Run, schedule: Action, step: Action, loop: Round | None) -> bool:
-    """Whether the scheduler has a condition of its own that can change from round to round."""
-    varying = wording.varying(run, loop) if loop else set()
-    own = [guard for guard in schedule.guards if guard not in step.guards]
-    is_set_by_option = bool(own) and all(x.is_default and x.origin and x.origin.option for x in own)
-    for condition in wording.conditions(run, schedule, unlike=step):
-        if _holds_at_first(run, schedule, condition):
-            continue
-        for node in walk(condition.test):
-            if isinstance(node, ir.Name) and node.id in varying:
-                return True
-            if isinstance(node, ir.Compare) and not (is_set_by_option or _is_choice(node)):
-                return True
-    return False
-
-
-def _holds_at_first(run: Run, schedule: Action, condition: wording.Condition) -> bool:
-    """Whether it is an upper bound on a counter, as for a warm-up."""
-    match condition.test:
-        case ir.Compare(left=ir.Name(id=name), ops=["<" | "<=" | ">" | ">=" as op]):
-            return op.startswith("<") == condition.outcome and name in wording.counters(run, schedule)
-    return False
-
-
-def _is_choice(test: ir.Compare) -> bool:
-    """Whether a test is for None or for a name, unlike one of a counter."""
-    if test.ops[0] in ("in", "not in"):
-        return any(isinstance(x, ir.Constant) and isinstance(x.value, str) for x in walk(test))
-    return all(isinstance(x, ir.Constant) and isinstance(x.value, (str, type(None))) for x in test.comparators)

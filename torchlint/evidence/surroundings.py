@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from torchlint.findings import Site
 from torchlint.flow.context import Round
 from torchlint.flow.events import Event
 from torchlint.flow.record import Run
+from torchlint.program.document import Document
 from torchlint.syntax import ir
-from torchlint.syntax.walk import enclosing, walk
+from torchlint.syntax.walk import walk
+
+N = TypeVar("N", bound=ir.Node)
 
 _NEGATED = {"is not": "is", "!=": "==", "not in": "in", "<=": ">", "<": ">="}
 _GRADIENT_READ = re.compile(r"\.grad\b(?!\()|_hook\(|retain_grad")
@@ -33,17 +36,22 @@ class Place:
 
     def __init__(self, run: Run, site: Site) -> None:
         self.site = site
-        self.text = run.project.text(site.path)
-        module = run.project.sources.module(site.path)
-        assert module, "an event is in a file that was walked"
-        self.nodes = enclosing(module, site.start, site.end)
+        self.document = Document(run.project, site.path)
+        self.source = self.document.source
+        self.nodes = self.document.nodes_around(site)
+        """Outermost first."""
         functions = [index for index, node in enumerate(self.nodes) if isinstance(node, ir.Function)]
         self.local = self.nodes[functions[-1] if functions else 0 :]
         """The nodes around it in its own scope, from its function or its top-level statement."""
-        self.scope = self.local[0] if functions else module
+        self.scope = self.local[0] if functions else self.document.module
 
-    def source(self, node: ir.Node) -> str:
-        return self.text[node.start : node.end]
+    def innermost(self, kind: type[N]) -> N | None:
+        return next((node for node in reversed(self.nodes) if isinstance(node, kind)), None)
+
+    @property
+    def choices(self) -> list[ir.If | ir.IfExp]:
+        """The `if` statements and expressions around it."""
+        return [node for node in self.nodes if isinstance(node, (ir.If, ir.IfExp))]
 
     @cached_property
     def conditions(self) -> list[Condition]:
@@ -54,7 +62,7 @@ class Place:
                 if block and block[0].start <= self.site.start < block[-1].end:
                     found += [(node.test, name == "body")] if isinstance(node, ir.If) else []
                     found += [(x.test, False) for x in block if x.end <= self.site.start and _leaves_early(x)]
-        return [Condition(Site(self.site.path, test.start, test.end), test, outcome) for test, outcome in found]
+        return [Condition(self.document.site(test), test, outcome) for test, outcome in found]
 
     @cached_property
     def claims(self) -> set[Claim]:
@@ -92,6 +100,15 @@ class Place:
                 parts = (x for y in node.targets for x in (y.items if isinstance(y, ir.Display) else [y]))
                 if target in map(self.source, parts):
                     yield node
+
+
+def last_name(node: ir.Node) -> str:
+    """`b` for both `b` and `a.b`. Empty for any other node."""
+    return node.id if isinstance(node, ir.Name) else node.name if isinstance(node, ir.Attribute) else ""
+
+
+def attribute_names(node: ir.Node) -> set[str]:
+    return {x.name for x in walk(node) if isinstance(x, ir.Attribute)}
 
 
 def _leaves_early(node: ir.Stmt) -> bool:
@@ -152,32 +169,6 @@ def varying(run: Run, loop: Round) -> set[str]:
     node = place(run, loop.loop.site).nodes[-1]
     targets = walk(node.target) if isinstance(node, ir.For) else ()
     return {*getattr(node, "assigned", ()), *(x.id for x in targets if isinstance(x, ir.Name))}
-
-
-def counters(run: Run, event: Event) -> set[str]:
-    """The variables, where an event happens, that count up the rounds of a loop around it."""
-    names: set[str] = set()
-    for frame, site in event.steps():
-        if frame.function and frame.call:
-            call = place(run, frame.call).nodes[-1]
-            names = _passed(names, call, frame.function) if isinstance(call, ir.Call) else set()
-        for node in place(run, site).local:
-            match node:
-                case ir.For(target=ir.Name(id=name), iterable=ir.Call(func=ir.Name(id="range"), args=[_] | [_, _])):
-                    names.add(name)
-                case ir.For(
-                    target=ir.Display(items=[ir.Name(id=name), _]), iterable=ir.Call(func=ir.Name(id="enumerate"))
-                ):
-                    names.add(name)
-    return names
-
-
-def _passed(variables: set[str], call: ir.Call, function: ir.Function) -> set[str]:
-    """The parameters that get any of these variables."""
-    names = [x.name for x in function.parameters]
-    bound = len(names) > len(call.args) + len(call.keywords) and isinstance(call.func, ir.Attribute)
-    given = [*zip(names[bound:], call.args, strict=False), *((x.name or "", x.value) for x in call.keywords)]
-    return {name for name, value in given if isinstance(value, ir.Name) and value.id in variables}
 
 
 def uncalled(run: Run, loop: Round, method: str) -> Site | None:
