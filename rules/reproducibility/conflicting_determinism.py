@@ -17,7 +17,8 @@ def conflicting_determinism(run: Run) -> Iterator[Finding]:
 
     One process turns `benchmark` on, and also sets `cudnn.deterministic`, calls `use_deterministic_algorithms` or
     gives Lightning's `Trainer` `deterministic=True`, in any order. Nothing is reported if the two are alternatives, if
-    either is turned off later, or if the user has to ask for `benchmark`.
+    either is turned off later, or if the user has to ask for `benchmark`. Nor is it if all the models can be seen and
+    have no convolution. A process from `mp.spawn` has only those of its parent's settings that are made on import.
 
     ## Example
 

@@ -16,7 +16,8 @@ def unsynchronized_timing(run: Run) -> Iterator[Finding]:
 
     Two clock readings are subtracted, GPU work is queued between them, and on some path nothing waits for it before
     the second. Any wait counts, in any callee: `synchronize`, `.item()`, `.cpu()`, a blocking copy, printing a tensor,
-    branching on one, or indexing with a mask.
+    branching on one, or indexing with a mask or a tensor on the CPU. A model that waits after its last layer has
+    waited for its whole pass.
 
     Nothing is reported for code that stays on the CPU, for data-loading timers and deadlines, or for epoch and
     progress timers over a loop that waits at some point. A step timer is right, too, if each step waits for its own

@@ -5,10 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from torchlint.evidence.surroundings import last_name, place
+from torchlint.findings import Site
 from torchlint.flow.context import Guard
-from torchlint.flow.events import Event, Rng, Seed
+from torchlint.flow.events import Event, Forward, Rng, Seed
 from torchlint.flow.record import Run
+from torchlint.flow.topics.convolutions import PossibleConvolution
 from torchlint.flow.topics.reproducibility import CudnnFlag, TrainerSeed
+from torchlint.flow.topics.spawns import Spawn
+from torchlint.flow.topics.tuning import Convolution
 from torchlint.knowledge.reproducibility import TRAINER_SEED
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
@@ -17,10 +22,12 @@ from torchlint.syntax.walk import walk
 def conflicting_flags(run: Run) -> Iterator[tuple[CudnnFlag, CudnnFlag]]:
     """Each write that turns `benchmark` on, with a request for determinism that holds at the same time."""
     flags = run.events(CudnnFlag)
+    if not flags or _has_no_convolution(run):
+        return
     requests = [x for x in flags if x.name in ("deterministic", "algorithms") and (x.is_on or x.option)]
     for tuning in (x for x in flags if x.name == "benchmark" and x.is_on):
         for request in requests:
-            is_together = _share_a_process(tuning, request) and not tuning.excludes(request)
+            is_together = _share_a_process(run, tuning, request) and not tuning.excludes(request)
             if not is_together or not all(_holds_with(guard, request) for guard in tuning.guards):
                 continue
             is_undone = any(_undoes(x, y, tuning, request) for x in flags for y in (tuning, request))
@@ -29,9 +36,28 @@ def conflicting_flags(run: Run) -> Iterator[tuple[CudnnFlag, CudnnFlag]]:
                 break
 
 
-def _share_a_process(a: Event, b: Event) -> bool:
-    roots = {a.root, b.root} - {None}
-    return len(roots) < 2 and not any(root and root.is_test for root in roots)
+def _has_no_convolution(run: Run) -> bool:
+    """Whether the program's models are in plain sight, and give `benchmark` nothing to choose."""
+    passes = run.events(Forward)
+    is_all_seen = any(x.layer for x in passes) and not any(x.is_opaque for x in passes) and not run.cut_short
+    return is_all_seen and not run.events(Convolution) and not run.events(PossibleConvolution)
+
+
+def _share_a_process(run: Run, a: Event, b: Event) -> bool:
+    if a.is_in_test or b.is_in_test or len({a.root, b.root} - {None}) > 1:
+        return False
+    return _spawns(run, a) == _spawns(run, b) or _happens_on_import(run, a) or _happens_on_import(run, b)
+
+
+def _spawns(run: Run, event: Event) -> set[Site]:
+    """The calls that have started its process."""
+    return {spawn.site for spawn in run.events(Spawn)} & {site for _, site in event.steps()}
+
+
+def _happens_on_import(run: Run, event: Event) -> bool:
+    """Then a spawned child does it again."""
+    tests = (node for choice in place(run, event.steps()[0][1]).choices for node in walk(choice.test))
+    return event.root is None and not _spawns(run, event) and "__name__" not in map(last_name, tests)
 
 
 def _option(guard: Guard) -> str | None:

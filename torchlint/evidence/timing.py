@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from torchlint.evidence.reportable import is_reportable
 from torchlint.findings import Site
 from torchlint.flow.context import Frame
 from torchlint.flow.events import Interval, Work, WorkKind
 from torchlint.flow.record import Run
+from torchlint.flow.topics.awaited_passes import AwaitedPass
 from torchlint.flow.values import HAS_GPU
 
 
@@ -25,12 +27,15 @@ class Mismeasurement:
 def mismeasurements(run: Run) -> Iterator[Mismeasurement]:
     deadlines = {interval.site for interval in run.events(Interval) if interval.is_deadline}
     steady = _steady_sites(run)
+    # A call that may run any of several models is spared if one of them waits.
+    awaited = {(x.site, x.frame) for x in run.events(AwaitedPass)}
     for interval in run.events(Interval):
         opening, closing = interval.opening, interval.closing
         pending = [work for work in closing.queue if work.order > opening.order and _is_measured(work, interval)]
+        pending = [work for work in pending if (work.site, work.frame) not in awaited]
         if not pending or interval.site in deadlines or _place(interval) in steady:
             continue
-        if run.stands(interval) and not interval.is_in_test:
+        if is_reportable(run, interval):
             work = min(reversed(pending), key=lambda work: work.kind is WorkKind.LIGHT)
             yield Mismeasurement(interval, work, *closing.shared_steps(work)[-1])
 
