@@ -6,11 +6,14 @@ import os
 
 from torchlint.findings import Site
 from torchlint.flow import calls, containers, count_flags, forward, graphs, imports, modules, names, operators, tensors
+from torchlint.flow.certainty import by_default, soften
+from torchlint.flow.contents import graph_of
 from torchlint.flow.events import WrapperUse
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.library import command_line, environment
 from torchlint.flow.machine import ENVIRON, Machine
+from torchlint.flow.parsers import Arguments
 from torchlint.flow.values import (
     FALSE,
     HAS_GPU,
@@ -33,16 +36,14 @@ from torchlint.flow.values import (
     Tensor,
     Unknown,
     Value,
-    by_default,
     constant,
-    graph_of,
     options,
-    soften,
 )
 from torchlint.knowledge import lookup
 from torchlint.syntax import ir
 
 _ANY_ITEM = "<item>"
+_MAX_PARENTS = 6
 
 
 def get(m: Machine, holder: Value, name: str, node: ir.Node | None = None) -> Value:
@@ -69,7 +70,7 @@ def get(m: Machine, holder: Value, name: str, node: ir.Node | None = None) -> Va
             found = cls.find(name, holder.after)
             return _bind(m, names.force(m, found), receiver, node) if found else m.unknown()
         case Const(value=str(path)) if name in ("parent", "parents"):  # a path is kept as its string
-            parents: list[Value] = [Const(path := os.path.dirname(path), holder.origin) for _ in range(6)]
+            parents: list[Value] = [Const(path := os.path.dirname(path), holder.origin) for _ in range(_MAX_PARENTS)]
             return parents[0] if name == "parent" else Seq(parents)
         case Device(is_gpu=True) if name == "type":
             return Const("cuda", HAS_GPU)
@@ -85,9 +86,8 @@ def _get_from_namespace(m: Machine, module: Namespace, name: str) -> Value:
         return soften(value) if name in m.loaded.rebound_names or module.scope.is_blurred else _settled(m, name, value)
     if name == "__dict__":
         return _as_mapping(m, module)
-    if lookup.is_library(module.name.partition(".")[0]) and lookup.traits(
-        qualified := lookup.member(module.name, name)
-    ):
+    qualified = lookup.member(module.name, name)
+    if lookup.is_library(module.name.partition(".")[0]) and lookup.traits(qualified):
         return names.external(qualified)
     return m.unknown()
 
@@ -229,7 +229,7 @@ def get_item(m: Machine, holder: Value, index: Value, site: Site) -> Value:
 
 def get_slice(m: Machine, holder: Value, bounds: list[Value], site: Site) -> Value:
     if isinstance(holder, External) and holder.name == "sys.argv" and command_line.is_tail(bounds):
-        return command_line.Arguments()
+        return Arguments()
     if isinstance(holder, Seq):
         return containers.slice_seq(m, holder, bounds)
     if isinstance(holder, Object) and isinstance(holder.contents, Seq):
@@ -247,7 +247,7 @@ def set_item(m: Machine, holder: Value, index: Value, value: Value, site: Site) 
             case Mapping():
                 containers.put(m, target, index, value)
             case Seq():
-                containers.set_in_seq(m, target, value)
+                containers.add_items(m, target, [value], is_exact=False)
             case Tensor():
                 tensors.assign_into(m, target, index, value)
             case External() if target.name == ENVIRON:

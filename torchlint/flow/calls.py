@@ -177,7 +177,7 @@ def _call_inherited(m: Machine, instance: Instance, name: str, invocation: Invoc
         instances.initialise_bases(m, instance, invocation)
         return NONE
     if instance.net and name in ("forward", "__call__"):
-        return forward.call_module(m, instance, invocation, skips_own_forward=name == "forward")
+        return forward.call_module(m, instance, invocation, is_inherited=name == "forward")
     if instance.net and (result := modules.call_method(m, instance, name, invocation)):
         return result
     if instance.contents is not None and name in containers.METHODS:

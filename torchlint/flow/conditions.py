@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from torchlint.flow import count_flags, expressions, graphs, ranks, tensors
+from torchlint.flow.certainty import first_origin
 from torchlint.flow.context import EVERY_RANK, Guard, SomeRanks
 from torchlint.flow.joins import join
 from torchlint.flow.machine import GRAD, Arm, Machine
@@ -17,21 +18,18 @@ from torchlint.flow.values import (
     Class,
     Const,
     Device,
-    External,
     Foreign,
     Function,
     GradMode,
     Instance,
     Mapping,
     OneOf,
-    Origin,
     Partial,
     Plain,
     Seq,
     Unknown,
     Value,
     constant,
-    first_origin,
     options,
     text_of,
 )
@@ -197,9 +195,8 @@ def relate(op: str, left: Value, right: Value) -> Const | None:
         return _decide_each(left, lambda option: relate(op, option, right))
     if isinstance(right, Const) and right.value is None and isinstance(left, _NEVER_NONE) and op in _ORDERINGS:
         return Const(op in ("is not", "!="), right.origin or left.origin)
-    if isinstance(left, External) or not isinstance(left, Const):
+    if not isinstance(left, Const):
         return None
-    origin: Origin | None = first_origin(left, right)
     other: object
     if known := constant(right):
         other, origin = known.value, first_origin(left, known)

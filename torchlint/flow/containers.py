@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from torchlint.flow import graphs, loops
+from torchlint.flow.certainty import by_default, first_origin, soften
+from torchlint.flow.contents import graph_of
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.machine import Machine
@@ -17,22 +19,18 @@ from torchlint.flow.values import (
     Seq,
     Store,
     Value,
-    by_default,
     constant,
-    first_origin,
-    graph_of,
     options,
-    soften,
 )
 
-MAX_ITEMS = 64
+_MAX_ITEMS = 64
 METHODS = frozenset({"append", "extend", "insert", "get", "pop", "setdefault", "update", "keys", "values", "items"})
 
 
 def new_seq(m: Machine, items: list[Value], is_exact: bool = True) -> Seq:
     seq = Seq(items, is_exact)
     seq.made_in, seq.born = (m.rounds, m.guards), m.time
-    if len(items) > MAX_ITEMS:
+    if len(items) > _MAX_ITEMS:
         _condense(seq)
     return seq
 
@@ -69,7 +67,7 @@ def add_items(m: Machine, seq: Seq, items: list[Value], is_exact: bool = True) -
     for item in items:
         graphs.keep(m, seq, seq.born, item)
     seq.items += items if seq.is_exact else [item for item in items if item not in seq.items]
-    if len(seq.items) > MAX_ITEMS:
+    if len(seq.items) > _MAX_ITEMS:
         _condense(seq)
 
 
@@ -103,10 +101,6 @@ def slice_seq(m: Machine, seq: Seq, bounds: list[Value]) -> Seq:
     part = new_seq(m, seq.items[slice(*known)] if is_exact else list(seq.items), is_exact)
     part.origin = seq.origin
     return part
-
-
-def set_in_seq(m: Machine, seq: Seq, value: Value) -> None:
-    add_items(m, seq, [value], is_exact=False)
 
 
 def look_up(m: Machine, mapping: Mapping, key: Value, fallback: Value | None = None) -> Value:
@@ -174,7 +168,7 @@ def call_seq_method(m: Machine, seq: Seq, name: str, call: Invocation) -> Value:
         case (("append" | "add" | "appendleft" | "put"), [item]):
             add_items(m, seq, [item], is_exact=name == "append")
         case "insert", [_, item]:
-            set_in_seq(m, seq, item)
+            add_items(m, seq, [item], is_exact=False)
         case (("extend" | "update"), [more]):
             items = to_seq(m, more)
             add_items(m, seq, items.items, items.is_exact)

@@ -48,6 +48,8 @@ class Loop:
     site: Site
     frame: Frame
     is_comprehension: bool = False
+    start: int = 0
+    """When it began. Kept only for a `for` statement outside any model."""
     may_block: bool = False
     """Whether fetching the next item may itself wait for the GPU."""
     waits: bool = False

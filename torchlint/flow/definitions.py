@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from torchlint.flow import calls, expressions, managers, names, statements
+from torchlint.flow import calls, expressions, names, statements, watch
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.ledgers import Definition
@@ -28,16 +28,10 @@ from torchlint.flow.values import (
     Value,
     options,
 )
-from torchlint.knowledge import lookup, pytorch
+from torchlint.knowledge import ecosystem, lookup, pytorch, standard
 from torchlint.knowledge.traits import Trait
 from torchlint.syntax import ir
 
-_BINDINGS = {
-    "builtins.staticmethod": "static",
-    "builtins.classmethod": "class",
-    "builtins.property": "property",
-    "functools.cached_property": "property",
-}
 _TRANSPARENT = frozenset({Trait.IS_HARMLESS, Trait.RETURNS_PLAIN, Trait.RETURNS_ARGUMENT, Trait.RETURNS_TENSOR})
 
 
@@ -99,10 +93,10 @@ def decorate(m: Machine, decorator: Value, target: Value, call: Invocation) -> V
             if decorator.previous is not None:
                 m.write(m.state, GRAD, decorator.previous)
             return target if target.node.is_async else replace(target, grad=target.grad or decorator.enabled)
-        case External(name=name) if name in _BINDINGS:
-            return replace(target, binding=_BINDINGS[name])
+        case External(name=name) if name in standard.BINDINGS:
+            return replace(target, binding=standard.BINDINGS[name])
         case External(name=name) if Trait.DISABLES_GRAD in lookup.traits(name) | m.declared(name):
-            managers.uncalled_manager.tell(m, name, call.site)
+            watch.uncalled_manager.tell(m, name, call.site)
             return replace(target, grad=target.grad or Const(False))
         case External(name="torch.enable_grad"):
             return replace(target, grad=target.grad or Const(True))
@@ -110,7 +104,7 @@ def decorate(m: Machine, decorator: Value, target: Value, call: Invocation) -> V
             return replace(target, is_compiled=True)
         case External(name=name) if (m.declared(name) or lookup.traits(name)) & _TRANSPARENT:
             return target
-        case Unknown(is_from_library=True) | Unknown(holder=Foreign(kind="sacred.Experiment")):
+        case Unknown(is_from_library=True) | Unknown(holder=Foreign(kind=ecosystem.SACRED_EXPERIMENT)):
             return target
     return replace(target, is_disguised=True)
 

@@ -18,11 +18,13 @@ from torchlint.flow import (
     statements,
     tensors,
 )
+from torchlint.flow.certainty import by_default, first_origin
+from torchlint.flow.contents import graph_of
 from torchlint.flow.context import Loop
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import NONE, Const, Mapping, Plain, Scope, Seq, Value, by_default, first_origin, graph_of
+from torchlint.flow.values import NONE, Const, Mapping, Plain, Scope, Seq, Value
 from torchlint.syntax import ir
 
 

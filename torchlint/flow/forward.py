@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from torchlint.findings import Site
 from torchlint.flow import attributes, calls, gpu, graphs, modules, tensors, watch
+from torchlint.flow.contents import graph_of, leaves, parts
 from torchlint.flow.events import Forward, Work, WorkKind
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join, join_devices
@@ -28,14 +29,8 @@ from torchlint.flow.values import (
     Tensor,
     Unknown,
     Value,
-    graph_of,
-    leaves,
-    parts,
 )
 from torchlint.knowledge import layers, pytorch
-
-unseen_layer: watch.Moment[[Machine, Unknown]] = watch.Moment()
-"""A part of the running model is called that we cannot see into."""
 
 
 class Summary(NamedTuple):
@@ -49,12 +44,13 @@ class Summary(NamedTuple):
     is_opaque: bool
 
 
-def call_module(m: Machine, module: Object, call: Invocation, skips_own_forward: bool = False) -> Value:
+def call_module(m: Machine, module: Object, call: Invocation, is_inherited: bool = False) -> Value:
+    """`is_inherited` runs the `forward` of a library's base class, as `super().forward` does."""
     device = join_devices(gpu.device_of(module), gpu.common_device(call.values()))
     if m.forward:
-        result = _run(m, m.forward, module, call, device, skips_own_forward)
+        result = _run(m, m.forward, module, call, device, is_inherited)
     else:
-        result = _run_outermost(m, module, call, device, skips_own_forward)
+        result = _run_outermost(m, module, call, device, is_inherited)
     watch.module_call.tell(m, module, call, result)
     return result
 
@@ -142,8 +138,8 @@ def _run_library_module(m: Machine, forward: Forward, module: Object, call: Invo
         return value
     for kind, inputs in pytorch.FAST_PATH_WITHOUT_GRAD.items():
         if module.net.kind.startswith(kind):
-            has_more = len(call.args) > inputs or call.more_args or call.more_keywords
-            forward.output_depends_on_grad |= bool(has_more or any("mask" in name for name in call.keywords))
+            may_have_mask = len(call.args) > inputs or call.has_more or any("mask" in name for name in call.keywords)
+            forward.output_depends_on_grad |= may_have_mask
     result = run_layer(m, module, call, device, module.net.has_weights)
     result.operation = Operation(module.net.kind, call)
     if module.net.waits:
@@ -169,7 +165,7 @@ def run_layer(m: Machine, layer: Object, call: Invocation, device: Device | None
     assert m.forward
     if isinstance(layer, Unknown):
         m.forward.is_opaque = True
-        unseen_layer.tell(m, layer)
+        watch.unseen_layer.tell(m, layer)
     result = Tensor(graph_of(*call.values()), device)
     if has_weights and m.grad and _has_trainable_weights(m, layer):
         m.forward.layer = m.forward.layer or call.site

@@ -5,26 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from torchlint.findings import Site
-from torchlint.flow import containers, forward, gpu, graphs, memo, modules, randomness, regions, statements, watch
+from torchlint.flow import containers, forward, gpu, graphs, memo, randomness, regions, statements, watch
+from torchlint.flow.contents import clone, graph_of
 from torchlint.flow.context import Frame
 from torchlint.flow.events import Mark
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.machine import GRAD, Activation, Machine, Stop
-from torchlint.flow.values import (
-    FROZEN,
-    NONE,
-    TRUE,
-    Const,
-    Function,
-    Generator,
-    Instance,
-    Object,
-    Plain,
-    Scope,
-    Value,
-    graph_of,
-)
+from torchlint.flow.values import FROZEN, NONE, TRUE, Const, Function, Generator, Instance, Object, Plain, Scope, Value
+
+_SHALLOW_DEPTH = 12
+_MAX_REENTRIES = 3
+"""How often a function may already be running when it is called again, once the stack is no longer shallow."""
 
 
 def call(m: Machine, function: Function, invocation: Invocation) -> Value:
@@ -44,13 +36,13 @@ def call(m: Machine, function: Function, invocation: Invocation) -> Value:
             gpu.wait(m)
         if known.calls_unknown_code:
             m.activity.append(Mark.UNKNOWN_CODE)
-        return known.result if m.building else modules.clone(known.result, m.time, {})
+        return known.result if m.building else clone(known.result, m.time, {})
     effects, since = m.count_effects(), len(m.activity)
     outer_oldest, m.oldest_written = m.oldest_written, start
     result = _walk(m, function, scope, invocation.site, None)
     is_quiet = m.count_effects() == effects and m.oldest_written == start
     if is_quiet and memo.is_repeatable(m, result):
-        kept = result if m.building else modules.clone(result, 0, {})
+        kept = result if m.building else clone(result, 0, {})
         outcomes[key] = memo.Outcome(kept, m.latest.wait > start, Mark.UNKNOWN_CODE in m.activity[since:])
     m.oldest_written = min(outer_oldest, m.oldest_written)
     return result
@@ -98,7 +90,7 @@ def _walk(m: Machine, function: Function, scope: Scope, site: Site, on_yield: Ca
     m.scope, m.frame = scope, Frame(m.frame, site, scope.path, node)
     m.activation = activation = Activation(len(m.guards), scope.born, on_yield=on_yield)
     if function.class_scope is not None and function.class_scope.cls and first:
-        activation.method_of = function.class_scope.cls, first
+        activation.owner, activation.receiver = function.class_scope.cls, first
     m.is_captured |= function.is_compiled
     m.walking[identity] = node
     first_forward, forwards, since = len(m.forwards), m.forward_count, len(m.activity)
@@ -133,7 +125,7 @@ def _walk(m: Machine, function: Function, scope: Scope, site: Site, on_yield: Ca
 
 def _is_spiralling(m: Machine, function: Function) -> bool:
     """Whether a function keeps calling itself on ever new objects."""
-    return m.frame.depth > 12 and sum(node is function.node for node in m.walking.values()) > 3
+    return m.frame.depth > _SHALLOW_DEPTH and sum(node is function.node for node in m.walking.values()) > _MAX_REENTRIES
 
 
 def _is_placeholder(function: Function, stop: Stop | None, activation: Activation) -> bool:

@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from torchlint.findings import Site
+from torchlint.flow import watch
+from torchlint.flow.certainty import is_none
+from torchlint.flow.contents import leaves
 from torchlint.flow.events import ClockRead, CudaUse, Interval, Work, WorkKind
 from torchlint.flow.joins import join_devices
 from torchlint.flow.machine import CUDA_START, CURRENT_DEVICE, ENVIRON, MAX_QUEUE, PACED_LOOP, QUEUE, SURE_WAIT, Machine
@@ -23,15 +26,11 @@ from torchlint.flow.values import (
     Plain,
     Tensor,
     Value,
-    leaves,
     text_of,
 )
-from torchlint.flow.watch import Moment
+from torchlint.knowledge import pytorch
 
 SOME_GPU = Device(is_gpu=True, varies=True, is_certain=False)
-
-using: Moment[[Machine, Site, Device]] = Moment()
-"""A GPU is selected, or something is put on it."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def start_cuda(m: Machine, site: Site, device: Device | None = None, is_query: b
     if not m.is_in_child and not m.forward:
         m.run.add(use)
     if device:
-        using.tell(m, site, device)
+        watch.gpu_use.tell(m, site, device)
 
 
 @contextmanager
@@ -125,7 +124,7 @@ def as_device(value: Value | None) -> Device | None:
         case Const(value=str(name)):
             kind, _, index = name.partition(":")
             if kind != "cuda":
-                return CPU if kind in ("cpu", "meta", "mps", "xpu") else None
+                return CPU if kind in pytorch.OTHER_DEVICE_TYPES else None
             if index.isdecimal():
                 return _numbered(int(index), value.origin)
             return Device(True, varies=bool(index and value.origin))
@@ -172,7 +171,7 @@ def common_device(values: list[Value]) -> Device | None:
 
 def indexed_gpu(index: Value | None, site: Site) -> Device:
     """The GPU that `.cuda(index)` or `set_device(index)` means."""
-    if index is None or (isinstance(index, Const) and index.value is None and not index.origin):
+    if is_none(index):
         return GPU
     named = as_device(index)
     return replace(named if named and named.is_gpu else Device(True, varies=True), is_certain=True, site=site)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from torchlint.findings import Site
 from torchlint.flow import gpu, regions, watch
+from torchlint.flow.contents import graph_of, leaves
 from torchlint.flow.events import Backward, Forward, Mark, WorkKind
 from torchlint.flow.machine import Machine
 from torchlint.flow.values import (
@@ -22,8 +23,6 @@ from torchlint.flow.values import (
     Tensor,
     Unknown,
     Value,
-    graph_of,
-    leaves,
 )
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
@@ -133,7 +132,7 @@ def read(m: Machine, *values: Value, only_shows: bool = False) -> None:
                 leaf.draw.is_recorded |= only_shows
             elif is_tensor_like(leaf):
                 watch.host_read.tell(m, leaf)
-                graph = leaf.graph or (leaf.history if isinstance(leaf, Tensor) else leaf.graph)
+                graph = (leaf.graph or leaf.history) if isinstance(leaf, Tensor) else leaf.graph
                 # Printing the output of a model that is not in eval mode is a smoke test.
                 mark_read(frozenset(x for x in graph if x.is_training is False) if only_shows and graph else graph)
                 if gpu.device_of(leaf) != CPU:

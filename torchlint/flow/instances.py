@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from torchlint.findings import Site
 from torchlint.flow import attributes, calls, containers, graphs, memo, modules, names, watch
+from torchlint.flow.contents import graph_of
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import data
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import Class, Instance, Net, Seq, graph_of
-from torchlint.knowledge import lookup, pytorch
+from torchlint.flow.values import Class, Instance, Net, Seq
+from torchlint.knowledge import lookup, pytorch, standard
 from torchlint.knowledge.traits import Trait
 from torchlint.syntax import ir
-
-_MAPPING_BASES = frozenset({"builtins.dict", "collections.OrderedDict"})
 
 
 def is_module_class(cls: Class) -> bool:
@@ -58,13 +58,13 @@ def construct(m: Machine, cls: Class, call: Invocation) -> Instance:
 def _initialise(m: Machine, instance: Instance, call: Invocation) -> None:
     if instance.cls.find("__init__"):
         calls.call(m, attributes.get(m, instance, "__init__"), call)
-    elif fields := field_names(instance.cls):
-        instance.attributes.update(zip(fields, call.args, strict=False))
+    elif declared := fields(instance.cls):
+        instance.attributes.update(zip(declared, call.args, strict=False))
         instance.attributes.update(call.keywords)
-        if call.more_args or call.more_keywords:
+        if call.has_more:
             instance.is_blurred, instance.graph = True, graph_of(*call.values())
         if instance.cls.is_record:
-            instance.contents = Seq([attributes.get(m, instance, name) for name in fields])
+            instance.contents = Seq([attributes.get(m, instance, name) for name in declared])
         if instance.cls.find("__post_init__"):
             calls.call_method(m, instance, "__post_init__", Invocation(call.site))
     else:
@@ -72,16 +72,15 @@ def _initialise(m: Machine, instance: Instance, call: Invocation) -> None:
     watch.construction.tell(m, instance, call)
 
 
-def field_names(cls: Class) -> list[str]:
+def fields(cls: Class) -> dict[str, tuple[Site, ir.AnnAssign]]:
     """The fields of a data class or a named tuple."""
-    fields = (
-        statement.target.id
+    return {
+        statement.target.id: (Site(ancestor.attributes.path, statement.start, statement.end), statement)
         for ancestor in reversed(cls.mro)
         if ancestor.node.decorators or ancestor.is_record
         for statement in ancestor.node.body
         if isinstance(statement, ir.AnnAssign) and isinstance(statement.target, ir.Name)
-    )
-    return list(dict.fromkeys(fields))
+    }
 
 
 def initialise_bases(m: Machine, instance: Instance, call: Invocation) -> None:
@@ -94,7 +93,7 @@ def initialise_bases(m: Machine, instance: Instance, call: Invocation) -> None:
             modules.initialise(m, instance, base, call)
         elif Trait.MAKES_LOADER in traits:
             data.initialise_loader(instance, call)
-        elif base in _MAPPING_BASES:
+        elif base in standard.MAPPINGS:
             instance.contents = mapping = containers.new_mapping(m)
             containers.call_mapping_method(m, mapping, "update", call)
         elif Trait.IS_PLAIN_BASE not in traits:
@@ -109,5 +108,5 @@ def initialise_bases(m: Machine, instance: Instance, call: Invocation) -> None:
 def _initialise_wrapper(m: Machine, instance: Instance, base: str, call: Invocation) -> None:
     instance.attributes["module"] = module = call.get(0, "module") or m.unknown()
     instance.contents = Seq([module])
-    if not any(map(instance.cls.find, ("forward", "scatter", "gather"))):  # else it is there for more than speed
+    if not any(map(instance.cls.find, pytorch.WRAPPER_STAGES)):  # else it is there for more than speed
         calls.call(m, names.external(base), replace(call, node=None))

@@ -21,6 +21,11 @@ class Invocation:
     """Whether the result is dropped, so that the call is there for its effects."""
     node: ir.Call | None = None
 
+    @property
+    def has_more(self) -> bool:
+        """Whether there may be arguments that we cannot place."""
+        return self.more_args is not None or self.more_keywords is not None
+
     def get(self, position: int | None, name: str = "") -> Value | None:
         if position is not None and position < len(self.args):
             return self.args[position]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from torchlint.findings import Site
+from torchlint.flow.contents import graph_of
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.values import (
     CHANGEABLE,
@@ -22,13 +23,14 @@ from torchlint.flow.values import (
     Tensor,
     Unknown,
     Value,
-    graph_of,
     options,
 )
 
-MAX_OPTIONS = 32
+_MAX_OPTIONS = 32
 _MAX_CONSTANTS = 6
 _MAX_UNKNOWNS = 3
+_MERGE_WINDOW = 8
+"""How many of the latest options a new one is compared with. It keeps a join linear."""
 _NOWHERE = Site("", 0, 0)
 
 
@@ -41,7 +43,7 @@ def join(values: Iterable[Value], default: Value | None = None, origin: Origin |
     mergeable: list[int] = []
     for option in {id(option): option for value in values for option in options(value)}.values():
         if _can_merge(option):
-            for index in mergeable[-_MAX_CONSTANTS - 2 :]:
+            for index in mergeable[-_MERGE_WINDOW:]:
                 if merged := _merge(distinct[index], option):
                     distinct[index] = merged
                     break
@@ -54,7 +56,7 @@ def join(values: Iterable[Value], default: Value | None = None, origin: Origin |
         return distinct[0] if distinct else NONE
     if len(distinct) > _MAX_CONSTANTS and sum(isinstance(x, Const) for x in distinct) > _MAX_CONSTANTS:
         distinct = [*(x for x in distinct if not isinstance(x, Const)), Plain()]
-    if len(distinct) > MAX_OPTIONS:
+    if len(distinct) > _MAX_OPTIONS:
         return Unknown(0, graph_of(*distinct))
     vague = [x for x in distinct if isinstance(x, Unknown) and not x.net] if len(distinct) > _MAX_UNKNOWNS else ()
     if len(vague) > _MAX_UNKNOWNS:
@@ -131,6 +133,12 @@ def _merge_tensors(a: Tensor, b: Value) -> Value | None:
         merged.operation = _either(a, b)
         return merged
     return None
+
+
+def on_each_path(value: Value | None) -> list[Value]:
+    """What a tensor was on the two paths that met in it. Empty if it is no such tensor."""
+    operation = value.operation if isinstance(value, Tensor) else None
+    return operation.call.args if operation and operation.name == EITHER else []
 
 
 def _either(a: Tensor, b: Value) -> Operation:

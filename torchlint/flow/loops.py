@@ -7,7 +7,10 @@ from functools import partial
 
 from torchlint.findings import Site
 from torchlint.flow import attributes, calls, containers, functions, tensors
+from torchlint.flow.certainty import by_default, soften
+from torchlint.flow.contents import graph_of
 from torchlint.flow.context import Guard, Loop, Round
+from torchlint.flow.events import Mark
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
 from torchlint.flow.library import data
@@ -23,15 +26,14 @@ from torchlint.flow.values import (
     Plain,
     Seq,
     Tensor,
+    Unknown,
     Value,
-    by_default,
-    graph_of,
     options,
-    soften,
 )
 
 Visit = Callable[[Value], None]
 _MAX_UNROLLED = 4
+_MAX_UNROLLED_NESTING = 2
 _MAX_UNROLLED_IN_COMPREHENSION = 16
 
 
@@ -68,7 +70,7 @@ def _is_worth_unrolling(m: Machine, loop: Loop, seq: Seq) -> bool:
         return len(seq.items) <= _MAX_UNROLLED_IN_COMPREHENSION and not m.building and not m.forward
     is_counting = all(isinstance(item, Const) and type(item.value) in (int, float) for item in seq.items)
     depth = sum(round_.item is not None for round_ in m.rounds)
-    return len(seq.items) <= _MAX_UNROLLED and not is_counting and depth < 2
+    return len(seq.items) <= _MAX_UNROLLED and not is_counting and depth < _MAX_UNROLLED_NESTING
 
 
 def repeat(m: Machine, loop: Loop, body: Callable[[], None]) -> None:
@@ -83,13 +85,8 @@ def repeat(m: Machine, loop: Loop, body: Callable[[], None]) -> None:
         walk_round(m, Round(loop), body)
         m.is_repeating = False
     is_long = loop.may_block or m.latest.backward > start
-    if is_long and loop.waits and loop.queues_work and not m.forward and not _is_in_module(m):
+    if is_long and loop.waits and loop.queues_work and not m.forward and not m.activation.is_in_module:
         m.write(m.state, PACED_LOOP, start)
-
-
-def _is_in_module(m: Machine) -> bool:
-    method = m.activation.method_of
-    return method is not None and isinstance(method[1], Instance) and method[1].net is not None
 
 
 def walk_round(m: Machine, round_: Round, body: Callable[[], None]) -> None:
@@ -139,8 +136,17 @@ def element(m: Machine, source: Value, site: Site | None = None) -> Value:
                 return calls.call_method(m, iterator, "__next__", Invocation(site))
             return m.unknown(graph_of(source)) if isinstance(iterator, Instance) else element(m, iterator, site)
         case Object():
+            if not m.forward and _may_be_unseen_generator(source):
+                m.activity.append(Mark.UNKNOWN_CODE)
             return attributes.get_item(m, source, Plain(), site)
     return m.unknown()
+
+
+def _may_be_unseen_generator(source: Object) -> bool:
+    """Fetching an item then runs code that we cannot see."""
+    return isinstance(source, Unknown) and not (
+        source.is_from_library or source.is_unpickled or source.net or source.graph
+    )
 
 
 def unpack(m: Machine, source: Value, count: int) -> list[Value]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from torchlint.findings import Site
 from torchlint.flow.budget import Budget
+from torchlint.flow.certainty import first_origin
 from torchlint.flow.context import Frame, Guard, Root, Round
 from torchlint.flow.events import Activity, Event, Forward, Rng, Work
 from torchlint.flow.joins import join
@@ -22,13 +23,13 @@ from torchlint.flow.values import (
     Class,
     Const,
     Graph,
+    Instance,
     Object,
     Origin,
     Scope,
     Store,
     Unknown,
     Value,
-    first_origin,
 )
 from torchlint.knowledge.traits import Trait
 from torchlint.program.project import Project
@@ -85,7 +86,13 @@ class Activation:
     exits: list[Exit] = field(default_factory=list)
     loop_exits: list[Exit] = field(default_factory=list)
     on_yield: Callable[[Value], None] | None = None
-    method_of: tuple[Class, Value] | None = None
+    owner: Class | None = None
+    """The class that defines it, if it is a method."""
+    receiver: Value | None = None
+
+    @property
+    def is_in_module(self) -> bool:
+        return isinstance(self.receiver, Instance) and self.receiver.net is not None
 
 
 class Machine:
@@ -164,6 +171,13 @@ class Machine:
         """The innermost statement that is running."""
         return self.site(self.statement)
 
+    def text_at(self, site: Site) -> str:
+        return self.project.text(site.path)[site.start : site.end]
+
+    def live_scopes(self) -> list[Scope]:
+        """The entry file's globals, and the variables of each running function."""
+        return [self.loaded.namespaces[self.run.path].scope, *(scope for _, scope in self.scopes)]
+
     def ledger(self, kind: type[T]) -> T:
         """What a topic keeps for the whole of this walk."""
         if kind not in self._ledgers:
@@ -190,6 +204,11 @@ class Machine:
     def emit(self, event: E) -> E:
         self.run.add(self.place(event))
         return event
+
+    def note(self, event: Event) -> None:
+        """Record an event that need not be repeated, so that the call which led to it can still be remembered."""
+        self.locate(event)
+        self.run.add(event)
 
     @property
     def grad(self) -> bool | None:

@@ -23,13 +23,10 @@ from torchlint.flow.values import (
     Value,
     options,
 )
+from torchlint.knowledge import pytorch
 from torchlint.syntax import ir
 
-CAPTURE = "torch.cuda.graph"
 EXIT_STACK = "contextlib.ExitStack"
-
-uncalled_manager: watch.Moment[[Machine, str, Site]] = watch.Moment()
-"""A library's name stands in a `with` statement or as a decorator, without parentheses."""
 
 
 class ExitStack(Foreign):
@@ -62,7 +59,7 @@ def enter(m: Machine, manager: Value, site: Site, body: Callable[[Value], None])
     """Walk the body of a `with` statement under its manager."""
     choices = options(manager)
     if isinstance(manager, External):
-        uncalled_manager.tell(m, manager.name, site)
+        watch.uncalled_manager.tell(m, manager.name, site)
     if all(isinstance(choice, GradMode) for choice in choices):
         _under_grad_mode(m, [choice for choice in choices if isinstance(choice, GradMode)], body)
     elif isinstance(manager, Generator):
@@ -79,7 +76,7 @@ def enter(m: Machine, manager: Value, site: Site, body: Callable[[Value], None])
         opening = gpu.read_clock(m, site)
         body(NONE)
         gpu.measure(m, site, opening, gpu.read_clock(m, site))
-    elif isinstance(manager, Foreign) and manager.kind == CAPTURE:
+    elif isinstance(manager, Foreign) and manager.kind == pytorch.GRAPH_CAPTURE:
         was_captured, m.is_captured = m.is_captured, True
         body(manager)
         m.is_captured = was_captured

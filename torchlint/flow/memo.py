@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from torchlint.flow.contents import leaves
 from torchlint.flow.machine import Machine
 from torchlint.flow.values import (
     Class,
@@ -19,7 +20,6 @@ from torchlint.flow.values import (
     Seq,
     Unknown,
     Value,
-    leaves,
 )
 
 _TOO_RICH = object()

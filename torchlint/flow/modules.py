@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator
-from dataclasses import replace
 
 from torchlint.flow import attributes, calls, conditions, containers, forward, gpu, randomness, tensors
+from torchlint.flow.certainty import is_always_on, soften, stays_on
+from torchlint.flow.contents import parts
 from torchlint.flow.context import Guard
 from torchlint.flow.events import Rng, WrapperUse
 from torchlint.flow.invocation import Invocation
@@ -26,13 +26,10 @@ from torchlint.flow.values import (
     Parameter,
     Plain,
     Seq,
-    Store,
     Tensor,
     Unknown,
     Value,
     options,
-    parts,
-    soften,
     text_of,
 )
 from torchlint.knowledge import ecosystem, lookup, pytorch
@@ -62,7 +59,7 @@ def is_optional(layer: Value, sequence: Seq) -> bool:
 def initialise(m: Machine, module: Object, kind: str, call: Invocation) -> None:
     """Set up a library's module, or the part that a project's module inherits from it."""
     traits = lookup.traits(kind)
-    is_affine = all(_is_not_off(call.keywords.get(name)) for name in ("affine", "elementwise_affine"))
+    is_affine = all(stays_on(call.keywords.get(name)) for name in ("affine", "elementwise_affine"))
     net = module.net = module.net or Net(has_weights=False)
     net.has_weights |= Trait.HAS_WEIGHTS in traits and is_affine
     net.waits = Trait.WAITS_IN_FORWARD in traits
@@ -78,12 +75,8 @@ def initialise(m: Machine, module: Object, kind: str, call: Invocation) -> None:
     placed = gpu.as_device(call.keywords.get("device") or m.state.get(DEFAULT_DEVICE))
     if placed or "device_map" in call.keywords:
         module.attributes[DEVICE] = placed or gpu.SOME_GPU
-    if kind.endswith("Embedding.from_pretrained") and _is_not_off(call.get(1, "freeze")):
+    if kind.endswith("Embedding.from_pretrained") and stays_on(call.get(1, "freeze")):
         module.attributes[FROZEN] = TRUE
-
-
-def _is_not_off(flag: Value | None) -> bool:
-    return flag is None or (isinstance(flag, Const) and bool(flag.value))
 
 
 def _is_random_at_first(kind: str, traits: frozenset[Trait], call: Invocation) -> bool:
@@ -167,14 +160,13 @@ def may_be_frozen(module: Object) -> bool:
 
 
 def freeze(m: Machine, module: Object, trainable: Value) -> None:
-    stays_trainable = isinstance(trainable, Const) and trainable.value and not trainable.origin
-    _set_everywhere(m, module, FROZEN, FALSE if stays_trainable else TRUE)
+    _set_everywhere(m, module, FROZEN, FALSE if is_always_on(trainable) else TRUE)
     m.remembered.summaries.clear()
 
 
 def set_trainable(m: Machine, weight: Parameter, trainable: Value) -> None:
     if weight.owner is None:
-        weight.is_frozen = not (isinstance(trainable, Const) and trainable.value and not trainable.origin)
+        weight.is_frozen = not is_always_on(trainable)
     elif all(guard.is_default is not None for guard in m.guards[weight.guard_depth :]):
         freeze(m, weight.owner, trainable)
     # Otherwise the loop picks some of the weights, and the rest stay as they are.
@@ -271,47 +263,16 @@ def _register(m: Machine, module: Object, call: Invocation) -> None:
 
 def _load(m: Machine, module: Object, call: Invocation) -> None:
     """Weights that are always loaded, and whole, do not depend on how they were initialised."""
-    if module.net and module.net.wraps:
-        m.emit(WrapperUse(call.site, module.net.wraps))
+    inside = [part.net for part in tree(module) if isinstance(part, Object) and part.net]
+    own = module.net.wraps if module.net else ()
+    if own:
+        m.emit(WrapperUse(call.site, own))
+    if held := tuple(site for net in inside for site in net.wraps if site not in own):
+        m.emit(WrapperUse(call.site, held, is_through_parent=True))
     if isinstance(module, Unknown) and all(guard.is_default for guard in m.guards):
         module.initialisation = None
-    if not _is_not_off(call.get(1, "strict")):
+    if not stays_on(call.get(1, "strict")):
         return
-    for part in tree(module):
-        draw = part.net.initialisation if isinstance(part, Object) and part.net else None
-        if (
-            draw
-            and m.latest.backward < draw.order
-            and all(guard.is_default or guard in draw.guards for guard in m.guards)
-        ):
+    for draw in (net.initialisation for net in inside if net.initialisation):
+        if m.latest.backward < draw.order and all(guard.is_default or guard in draw.guards for guard in m.guards):
             draw.is_overwritten = True
-
-
-def clone(value: Value, born: int, copies: dict[int, Value]) -> Value:
-    """A deep copy, so that freezing or moving it leaves the original alone."""
-    if id(value) in copies:
-        return copies[id(value)]
-    if not isinstance(value, (Object, Parameter, Seq, Mapping, OneOf)):
-        return value
-    twin = copies[id(value)] = copy.copy(value)
-    if isinstance(twin, Seq):
-        twin.born = born
-
-    def clone_store(store: Store) -> Store:
-        result = Store(born)
-        result.update((key, clone(item, born, copies)) for key, item in store.items())
-        return result
-
-    if isinstance(twin, Object):
-        twin.attributes = clone_store(twin.attributes)
-        twin.net = replace(twin.net) if twin.net else None
-        twin.contents = twin.contents and clone(twin.contents, born, copies)  # type: ignore[assignment]
-    elif isinstance(twin, Seq):
-        twin.items = [clone(item, born, copies) for item in twin.items]
-    elif isinstance(twin, Mapping):
-        twin.entries = clone_store(twin.entries)
-        twin.rest = Seq([clone(item, born, copies) for item in twin.rest.items], is_exact=False)
-    elif isinstance(twin, OneOf):
-        twin.options = tuple(clone(option, born, copies) for option in twin.options)
-        twin.default = twin.default and clone(twin.default, born, copies)
-    return twin

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 
 from torchlint.flow import graphs, imports
+from torchlint.flow.certainty import soften
 from torchlint.flow.context import Frame
 from torchlint.flow.machine import ENVIRON, TIMED, Activation, Machine
-from torchlint.flow.values import Const, External, Lazy, Scope, Value, soften
-from torchlint.knowledge import lookup
+from torchlint.flow.values import Const, External, Function, Lazy, Scope, Value
+from torchlint.knowledge import lookup, standard
 from torchlint.syntax import ir
+from torchlint.syntax.walk import walk
 
 _BUILTINS = frozenset(dir(builtins)) | {"exit", "quit"}
 _MAGICS = {"%env": ENVIRON, "%shell": "os.system", "%time": TIMED}
-_PYTHON_2 = {"xrange": "range", "raw_input": "input", "unicode": "str"}
 
 
 @lru_cache(maxsize=2**14)
@@ -41,8 +42,8 @@ def _undefined(m: Machine, module: Scope, name: str) -> Value:
         return found
     if name in _MAGICS:
         return external(_MAGICS[name])
-    if name in _BUILTINS or name in _PYTHON_2:
-        return external(f"builtins.{_PYTHON_2.get(name, name)}")
+    if name in _BUILTINS or name in standard.PYTHON_2_BUILTINS:
+        return external(f"builtins.{standard.PYTHON_2_BUILTINS.get(name, name)}")
     if len(module.star_imports) == 1:
         return external(lookup.member(module.star_imports[0], name))
     return m.unknown()
@@ -92,3 +93,31 @@ def force(m: Machine, value: Value) -> Value:
         compute, value.compute = value.compute, None
         value.value = compute()
     return value.value or m.unknown()
+
+
+def library_names(function: Function) -> dict[ir.Node, str]:
+    """The library's name for each name and attribute in a function that stands for one, without walking it."""
+    nodes = list(walk(function.node))
+    imported = {}
+    for node in nodes:
+        for alias in node.names if isinstance(node, (ir.Import, ir.ImportFrom)) else ():
+            if isinstance(node, ir.ImportFrom):
+                imported[alias.asname or alias.name] = f"{node.module}.{alias.name}"
+            else:
+                package = alias.name.partition(".")[0]
+                imported[alias.asname or package] = alias.name if alias.asname else package
+
+    def spell(node: ir.Node) -> str:
+        if isinstance(node, ir.Attribute):
+            return lookup.member(owner, node.name) if (owner := spell(node.value)) else ""
+        if not isinstance(node, ir.Name):
+            return ""
+        if node.id in imported:
+            return reduce(lookup.member, imported[node.id].split("."), "")
+        scope = function.closure
+        while node.id not in scope and scope.parent:
+            scope = scope.parent
+        value = scope.get(node.id)
+        return value.name if isinstance(value, External) else ""
+
+    return {node: name for node in nodes if (name := spell(node))}

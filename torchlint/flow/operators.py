@@ -10,24 +10,11 @@ from typing import Any
 
 from torchlint.findings import Site
 from torchlint.flow import containers, gpu, graphs, ranks, tensors
+from torchlint.flow.certainty import by_default, first_origin
+from torchlint.flow.contents import graph_of, one_or_many
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import (
-    Clock,
-    Const,
-    Object,
-    Operation,
-    Plain,
-    Seq,
-    Tensor,
-    Value,
-    by_default,
-    constant,
-    first_origin,
-    graph_of,
-    options,
-    text_of,
-)
+from torchlint.flow.values import Clock, Const, Object, Operation, Plain, Seq, Tensor, Value, constant, options, text_of
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -54,7 +41,7 @@ def binary(m: Machine, site: Site, op: str, left: Value, right: Value) -> Value:
 
 def _binary(m: Machine, site: Site, op: str, left: Value, right: Value) -> Value:
     if op == "%" and (template := text_of(left)) is not None:
-        return _fill(m, template, right.items if isinstance(right, Seq) else [right])
+        return _fill(m, template, one_or_many(right))
     both = (*options(left), *options(right))
     if any(isinstance(x, Seq) for x in both) and op in "+*" and not any(isinstance(x, Tensor) for x in both):
         return containers.concatenate(m, left, right, op)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from torchlint.findings import Site
-from torchlint.flow.events import Draw, Rng, Seed, SeedMeans
+from torchlint.flow import names
+from torchlint.flow.certainty import is_always_off, is_none
+from torchlint.flow.events import Draw, Event, Rng, Seed, SeedMeans
 from torchlint.flow.invocation import Invocation
-from torchlint.flow.machine import Machine
+from torchlint.flow.machine import ENVIRON, Machine
 from torchlint.flow.values import (
+    TRUE,
     Clock,
-    Const,
     Function,
     Namespace,
     Object,
@@ -24,7 +25,9 @@ from torchlint.flow.values import (
     options,
     text_of,
 )
+from torchlint.knowledge import lookup, reproducibility
 from torchlint.knowledge.traits import Trait
+from torchlint.program.project import Project
 from torchlint.syntax import ir
 from torchlint.syntax.walk import enclosing, walk
 
@@ -35,7 +38,6 @@ _SEEDS = {
     Trait.SEEDS_PYTHON: Rng.PYTHON,
 }
 _DRAWS = {Trait.DRAWS_TORCH: Rng.TORCH, Trait.DRAWS_NUMPY: Rng.NUMPY, Trait.DRAWS_PYTHON: Rng.PYTHON}
-_SPELLINGS = {Rng.TORCH: r"(?<!cuda)\.manual_seed", Rng.NUMPY: r"\.random\.seed", Rng.PYTHON: r"\srandom\.seed"}
 _MOST_PLACES_TO_SEED = 200  # each look reads every variable, and a fix needs only the first draws
 RELEVANT_TRAITS = frozenset({*_SEEDS, *_DRAWS, Trait.SEEDS_ON_REQUEST})
 
@@ -53,9 +55,10 @@ def apply_traits(m: Machine, name: str, traits: frozenset[Trait], call: Invocati
         _seed(m, _explicit_seed(call.site, seeded, given[0]))
 
     for trait, generator in _DRAWS.items():
-        if trait not in traits or _has_own_generator(call):
+        if trait not in traits or _spares_global_generator(call):
             continue
-        is_one_off = all(round_.loop.is_comprehension for round_ in m.rounds) and len(call.values()) <= 2
+        has_only_bounds = len(call.values()) <= 2
+        is_one_off = has_only_bounds and all(round_.loop.is_comprehension for round_ in m.rounds)
         is_one_value = Trait.DRAWS_ONE_VALUE in traits and "size" not in call.keywords
         if is_one_value and isinstance(result, Plain) and m.is_program and not m.state.get(generator):
             result.draw = Draw(call.site, generator, f"`{name}`")
@@ -107,12 +110,17 @@ def _seeded_by(m: Machine, function: Function) -> tuple[Rng, ...]:
     node = function.node
     if node.name not in m.loaded.seeding_functions or len(node.parameters) != 1 or node.decorators:
         return ()
-    text = m.project.text(function.closure.path)[node.start : node.end]
-    callees = (call.func for call in walk(node) if isinstance(call, ir.Call))
-    if "environ" in text or any(isinstance(callee, ir.Name) and callee.id in function.closure for callee in callees):
+    known = names.library_names(function)
+    if ENVIRON in known.values():
         return ()
-    given = re.escape(f"({node.parameters[0].name})")
-    return tuple(generator for generator, call in _SPELLINGS.items() if re.search(call + given, text))
+    traits: set[Trait] = set()
+    for call in walk(node):
+        match call:
+            case ir.Call(func=ir.Name(id=name)) if name in function.closure and call.func not in known:
+                return ()
+            case ir.Call(args=[ir.Name(id=given)]) if given == node.parameters[0].name:
+                traits |= lookup.traits(known.get(call.func, ""))
+    return tuple(generator for trait, generator in _SEEDS.items() if trait in traits)
 
 
 def draw(m: Machine, site: Site, generator: Rng, purpose: str) -> Draw | None:
@@ -146,9 +154,7 @@ def confirm_model(m: Machine, product: Value) -> None:
     """What such a factory made is trained. Unless it may seed, its weights were left to chance."""
     if isinstance(product, Unknown) and product.net and (draw := product.initialisation):
         product.initialisation = None
-        seeding = {
-            path for name in ("manual_seed", "seed_everything", "set_seed") for path in m.project.mentioning(name)
-        }
+        seeding = {path for name in reproducibility.SEEDING_NAMES for path in m.project.mentioning(name)}
         if all(path not in m.run.files and "__main__" in m.project.text(path) for path in seeding):
             product.net.initialisation = draw
             m.run.add(draw)
@@ -162,7 +168,7 @@ def fresh_interpreter(m: Machine) -> Iterator[None]:
     """
     before = {generator: m.state.get(generator) for generator in Rng}
     for generator, seed in before.items():
-        if seed and seed.is_by_default and not _is_set_on_import(m, seed):
+        if seed and seed.is_by_default and not happens_on_import(m.project, seed):
             m.write(m.state, generator, None)
     yield
     for generator, seed in before.items():
@@ -170,12 +176,13 @@ def fresh_interpreter(m: Machine) -> Iterator[None]:
             m.write(m.state, generator, seed)
 
 
-def _is_set_on_import(m: Machine, seed: Seed) -> bool:
-    site = seed.steps()[0][1]
-    module = m.project.sources.module(site.path)
+def happens_on_import(project: Project, event: Event) -> bool:
+    """Whether it happens again in a child process that imports the script."""
+    site = event.steps()[0][1]
+    module = project.sources.module(site.path)
     around = enclosing(module, site.start, site.end) if module else ()
     tests = (name for node in around if isinstance(node, ir.If) for name in walk(node.test))
-    return seed.root is None and not any(isinstance(name, ir.Name) and name.id == "__name__" for name in tests)
+    return event.root is None and not any(isinstance(name, ir.Name) and name.id == "__name__" for name in tests)
 
 
 def may_seed(m: Machine, site: Site) -> None:
@@ -192,13 +199,11 @@ def _seed(m: Machine, seed: Seed) -> None:
 def _can_repeat(seed: Value) -> bool:
     if isinstance(seed, Clock):
         return seed.read.is_shown
-    return not (isinstance(seed, Const) and seed.value is None and seed.origin is None)
+    return not is_none(seed)
 
 
-def _has_own_generator(call: Invocation) -> bool:
-    """Or needs none."""
-    if isinstance(shuffles := call.keywords.get("shuffle"), Const) and shuffles.value is False and not shuffles.origin:
+def _spares_global_generator(call: Invocation) -> bool:
+    if is_always_off(call.keywords.get("shuffle", TRUE)):
         return True
     given = call.keywords.get("generator") or call.keywords.get("random_state") or call.more_keywords
-    known = constant(given)
-    return given is not None and not (known and known.value is None and not known.origin)
+    return not is_none(given)

@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 
 from torchlint.findings import Site
-from torchlint.flow.events import DeadCall, Forward, Loose, Region
+from torchlint.flow.contents import graph_of, leaves
+from torchlint.flow.events import DeadCall, Loose, Region
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import Instance, Tensor, Unknown, Value, graph_of, leaves
-from torchlint.knowledge import pytorch
+from torchlint.flow.values import Instance, Tensor, Unknown, Value
 from torchlint.syntax import ir
 from torchlint.syntax.walk import walk
 
@@ -21,9 +21,7 @@ def record(m: Machine, site: Site, since: int, returns_tensors: bool = False) ->
     activity = m.activity[since:]
     if pauses:
         activity = [item for index, item in enumerate(activity, since) if not any(index in pause for pause in pauses)]
-    region = Region(site, m.frame.depth, m.activation.start, activity, returns_tensors)
-    m.locate(region)
-    m.run.add(region)
+    m.note(Region(site, m.frame.depth, m.activation.start, activity, returns_tensors))
 
 
 def may_have_graph(value: Value) -> bool:
@@ -36,12 +34,10 @@ def may_have_graph(value: Value) -> bool:
 
 
 def note_kept(m: Machine, value: Value) -> None:
-    if m.forwards and not m.forward and any(not x.graph and may_have_graph(x) for x in leaves(value, 2) if _is_leaf(x)):
+    if not m.forwards or m.forward:
+        return
+    if any(isinstance(x, (Tensor, Unknown)) and not x.graph and may_have_graph(x) for x in leaves(value, 2)):
         m.activity.append(Loose(m.frame.depth))
-
-
-def _is_leaf(value: Value) -> bool:
-    return isinstance(value, (Tensor, Unknown))
 
 
 def note_dead_branch(m: Machine, body: Sequence[ir.Stmt], start: int) -> None:
@@ -60,10 +56,3 @@ def note_dead_branch(m: Machine, body: Sequence[ir.Stmt], start: int) -> None:
         known = forward.dead_branch_depth
         forward.dead_branch_depth = m.frame.depth if known is None else min(known, m.frame.depth)
         forward.dead_branch_trains |= trains
-
-
-def note_weight_cache(m: Machine, manager: ir.Expr, forwards: Sequence[Forward]) -> None:
-    written = m.project.text(m.frame.path)[manager.start : manager.end] if len(forwards) > 1 else ""
-    if any(cache in written for cache in pytorch.WEIGHT_CACHES):
-        for forward in forwards:
-            forward.shares_weights_with = forwards

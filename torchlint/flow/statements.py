@@ -22,10 +22,11 @@ from torchlint.flow import (
     tensors,
     watch,
 )
+from torchlint.flow.contents import graph_of
 from torchlint.flow.context import Guard, Loop
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Arm, Machine, Stop
-from torchlint.flow.values import NONE, Clock, Const, External, Object, Plain, Seq, Value, graph_of
+from torchlint.flow.values import NONE, Clock, Const, External, Object, Plain, Seq, Value
 from torchlint.syntax import ir
 
 
@@ -96,7 +97,7 @@ def _augmented_assign(m: Machine, node: ir.AugAssign) -> None:
         return
     after = operators.binary(m, m.site(node), node.op, before, operand)
     watch.accumulation.tell(m, before, operand, after)
-    tensors.absorb(m, before, after)
+    tensors.absorb(before, after)
     if m.forward_count != forwards:
         regions.note_kept(m, after)
     is_running_total = isinstance(after, Plain) and not isinstance(after, Clock)
@@ -169,7 +170,8 @@ def _for(m: Machine, node: ir.For) -> None:
 
     source = expressions.evaluate(m, node.iterable)
     loops.forget_constants(m, node.assigned)
-    watch.loop_start.tell(m, loop := Loop(m.site(node), m.frame), source)
+    loop = Loop(m.site(node), m.frame, start=0 if m.forward or m.building else m.tick())
+    watch.loop_start.tell(m, loop, source)
     loops.iterate(m, loop, source, visit)
     _after_loop(m, node)
 
@@ -191,8 +193,10 @@ def _with(m: Machine, node: ir.With, position: int = 0) -> None:
         _with(m, node, position + 1)
 
     first_forward = len(m.forwards)
-    managers.enter(m, expressions.evaluate(m, item.manager), m.site(item.manager), body)
-    regions.note_weight_cache(m, item.manager, m.forwards[first_forward:])
+    manager = expressions.evaluate(m, item.manager)
+    managers.enter(m, manager, m.site(item.manager), body)
+    if len(m.forwards) > first_forward + 1:
+        watch.managed_passes.tell(m, manager, m.forwards[first_forward:])
 
 
 def _try(m: Machine, node: ir.Try) -> None:

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from torchlint.findings import Site
 from torchlint.flow import gpu, graphs, modules, regions, watch
+from torchlint.flow.certainty import is_always_off, soften
+from torchlint.flow.contents import graph_of, leaves
 from torchlint.flow.events import Backward, Mark, Step, WorkKind
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import dispatch
@@ -24,10 +26,7 @@ from torchlint.flow.values import (
     Seq,
     Tensor,
     Value,
-    graph_of,
-    leaves,
     options,
-    soften,
 )
 from torchlint.knowledge import pytorch
 
@@ -74,8 +73,7 @@ def combine(m: Machine, site: Site, operands: list[Value], kind: WorkKind = Work
 
 
 def asks_for_grad(call: Invocation) -> bool:
-    flag = call.keywords.get("requires_grad")
-    return flag is not None and not (isinstance(flag, Const) and not flag.value and not flag.origin)
+    return not is_always_off(call.keywords.get("requires_grad"))
 
 
 def note_use(m: Machine, tensor: Value) -> None:
@@ -106,7 +104,7 @@ def _note_descent(m: Machine, site: Site, change: Value) -> None:
         m.emit(Step(site))
 
 
-def absorb(m: Machine, target: Value | None, source: Value) -> None:
+def absorb(target: Value | None, source: Value) -> None:
     """Write into a tensor, and so into all that it is a view of."""
     graph = graph_of(source)
     while graph and isinstance(target, Tensor):
@@ -138,7 +136,7 @@ def assign_into(m: Machine, tensor: Tensor, key: Value, value: Value) -> None:
         index(m, tensor, key)
     if tensor.device == CPU:
         graphs.read(m, value)
-    absorb(m, tensor, value)
+    absorb(tensor, value)
 
 
 def get_attribute(m: Machine, tensor: Tensor, name: str) -> Value:
@@ -164,7 +162,7 @@ def get_attribute(m: Machine, tensor: Tensor, name: str) -> Value:
 def set_attribute(m: Machine, tensor: Tensor, name: str, value: Value) -> None:
     if name != "requires_grad":
         if name not in ("data", "grad"):
-            absorb(m, tensor, value)
+            absorb(tensor, value)
     elif isinstance(tensor, Parameter):
         modules.set_trainable(m, tensor, value)
     else:
@@ -198,7 +196,7 @@ def call_method(m: Machine, tensor: Tensor, name: str, call: Invocation) -> Valu
         case "keys":
             return Plain()
         case "append" | "extend" | "update":
-            absorb(m, tensor, combine(m, call.site, call.values()))
+            absorb(tensor, combine(m, call.site, call.values()))
             return tensor
         case "copy_" if call.args and (gpu.device_of(call.args[0]) == CPU) != (tensor.device == CPU):
             gpu.wait(m)
@@ -207,7 +205,7 @@ def call_method(m: Machine, tensor: Tensor, name: str, call: Invocation) -> Valu
                 _note_descent(m, call.site, change)
     result = dispatch.call(m, f"torch.Tensor.{name}", call.with_first(tensor))
     if name.endswith("_") and not name.endswith("__"):
-        absorb(m, tensor, result)
+        absorb(tensor, result)
     if tensor.is_mask and isinstance(result, Tensor) and name in pytorch.RESHAPING_METHODS:
         result.is_mask = True
     return result
@@ -245,10 +243,5 @@ def destination(method: str, call: Invocation) -> Device | None:
         return None
     if named := gpu.as_device(given):
         return replace(named, site=site) if named.is_gpu else CPU
-    is_dtype = call.node is not None and _names_a_dtype(call)
+    is_dtype = call.node and call.node.args and getattr(call.node.args[0], "name", None) == "dtype"
     return None if is_dtype or isinstance(given, Const) else replace(gpu.SOME_GPU, site=site)
-
-
-def _names_a_dtype(call: Invocation) -> bool:
-    assert call.node
-    return bool(call.node.args) and getattr(call.node.args[0], "name", None) == "dtype"

@@ -2,31 +2,14 @@
 
 from __future__ import annotations
 
-import re
-
 from torchlint.flow import calls, containers, forward, gpu, graphs, modules, randomness, tensors, watch
+from torchlint.flow.contents import graph_of
 from torchlint.flow.events import BlindCall, Mark, Step, WorkKind
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join_devices
 from torchlint.flow.machine import GRAD, Machine
-from torchlint.flow.values import (
-    DEVICE,
-    Function,
-    GradMode,
-    Object,
-    Partial,
-    Plain,
-    Tensor,
-    Unknown,
-    Value,
-    graph_of,
-    options,
-)
-from torchlint.knowledge import pytorch, standard
-
-# A name is no evidence of a fault, but it is reason enough for doubt.
-_MAY_SEED = re.compile("seed|determin|reproduc", re.IGNORECASE)
-_MAY_DIFFERENTIATE = re.compile("grad|backward|jac|hess|vjp", re.IGNORECASE)
+from torchlint.flow.values import DEVICE, Function, GradMode, Object, Partial, Plain, Tensor, Unknown, Value, options
+from torchlint.knowledge import pytorch, reproducibility, standard, training
 
 
 def call_value(m: Machine, callee: Value, call: Invocation, name: str) -> Value:
@@ -45,8 +28,7 @@ def call_value(m: Machine, callee: Value, call: Invocation, name: str) -> Value:
             return result
     m.run.note_unresolved(name, m)
     if m.grad and call.args:
-        m.locate(blind := BlindCall(call.site))
-        m.run.add(blind)
+        m.note(BlindCall(call.site))
     product = call_anything(m, name, call, is_imported=False, is_function=True)
     randomness.note_factory(m, call.site, product)
     return product
@@ -81,7 +63,8 @@ def call_method(m: Machine, receiver: Object, name: str, call: Invocation) -> Va
         if name == "backward" and call.args and graph_of(call.args[0]) and not receiver.graph:
             graphs.differentiate(m, call.site, call.args[0])
             return Plain()
-        if isinstance(receiver, Unknown) and (name in pytorch.TENSOR_EVIDENCE or _is_tensor_call(receiver, name)):
+        is_tensor = name in pytorch.TENSOR_EVIDENCE or (receiver.graph and name not in standard.INERT_METHODS)
+        if is_tensor and isinstance(receiver, Unknown):
             m.run.note_unresolved(name, m)
             return tensors.call_method(m, tensors.as_tensor(receiver), name, call)
         if name in standard.INERT_METHODS:
@@ -115,10 +98,6 @@ def _blur(settings: Unknown) -> None:
                 _blur(part)
 
 
-def _is_tensor_call(receiver: Unknown, name: str) -> bool:
-    return bool(receiver.graph) and name not in standard.INERT_METHODS
-
-
 def call_anything(
     m: Machine, name: str, call: Invocation, *, is_imported: bool, is_function: bool, receiver: Object | None = None
 ) -> Unknown:
@@ -128,7 +107,7 @@ def call_anything(
     result = m.unknown(graph_of(*values))
     if device := gpu.common_device([value for value in values if isinstance(value, Tensor)]):
         result.attributes[DEVICE] = device
-    if m.forward and name not in containers.METHODS and not _MAY_DIFFERENTIATE.search(name):
+    if m.forward and name not in containers.METHODS and not training.MAY_DIFFERENTIATE.search(name):
         pass  # inside a model, it is one more operation
     elif call.is_statement or is_imported:
         graphs.escape(m, *values)
@@ -165,7 +144,7 @@ def call_anything(
 def _mentions_seeding(name: str, call: Invocation) -> bool:
     given = (value.origin.option or "" for value in call.args if value.origin)
     spelled = (keyword.name or "" for keyword in call.node.keywords) if call.node else ()
-    return any(map(_MAY_SEED.search, (name, *spelled, *given)))
+    return any(map(reproducibility.MAY_SEED.search, (name, *spelled, *given)))
 
 
 def call_back(m: Machine, callback: Value, call: Invocation) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -372,50 +372,6 @@ def options(value: Value) -> tuple[Value, ...]:
     return value.options if isinstance(value, OneOf) else (value,)
 
 
-def parts(value: Value) -> Sequence[Value]:
-    """The values directly inside a container or an object."""
-    if isinstance(value, Object):
-        return [*value.attributes.values(), value.contents] if value.contents else [*value.attributes.values()]
-    if isinstance(value, Seq):
-        return value.items
-    if isinstance(value, OneOf):
-        return value.options
-    if isinstance(value, Mapping):
-        return [*value.entries.values(), *value.rest.items]
-    if isinstance(value, Partial):
-        return [value.callee, *value.args, *value.keywords.values()]
-    if isinstance(value, Generator):
-        return [*value.scope.values()]
-    return [value.source] if isinstance(value, Enumerated) else ()
-
-
-_ATOMS = frozenset({Const, Plain, Clock, Tensor, Parameter, Device, External, Function, Class})
-
-
-def leaves(value: Value, depth: int = 4) -> list[Value]:
-    """The value and all data in it. A module's parts are no data."""
-    found = [value]
-    if type(value) in _ATOMS or (isinstance(value, Object) and (value.net or not (value.attributes or value.contents))):
-        return found
-    if depth:
-        inner = depth if isinstance(value, OneOf) else depth - 1
-        for part in parts(value):
-            if type(part) in _ATOMS:
-                found.append(part)
-            else:
-                found += leaves(part, depth // 2 if isinstance(part, Object) else inner)
-    return found
-
-
-def graph_of(*values: Value) -> Graph:
-    graph = NO_GRAPH
-    for value in values:
-        for leaf in (value,) if type(value) in _ATOMS else leaves(value):
-            if leaf.graph and leaf.graph is not graph:
-                graph = graph | leaf.graph if graph else leaf.graph
-    return graph
-
-
 def constant(value: Value | None) -> Const | None:
     """The value as a constant, if it is one at least by default."""
     if isinstance(value, Const):
@@ -425,35 +381,6 @@ def constant(value: Value | None) -> Const | None:
     return None
 
 
-def by_default(value: Value) -> Value:
-    if isinstance(value, OneOf) and value.default:
-        return soften(value.default, value.origin or CHANGEABLE)
-    return value
-
-
 def text_of(value: Value | None) -> str | None:
     known = constant(value)
     return known.value if known and isinstance(known.value, str) else None
-
-
-def soften(value: Value, origin: Origin = CHANGEABLE) -> Value:
-    """The same value, as one that may also be something else."""
-    if value.origin is None:
-        if isinstance(value, Const):
-            softened = Const(value.value, origin)
-            softened.several_when = value.several_when
-            return softened
-        if isinstance(value, Seq) and value.is_exact and all(isinstance(x, Const) for x in value.items):
-            return Seq([soften(item, origin) for item in value.items], origin=origin)
-    return value
-
-
-def first_origin(*values: Value) -> Origin | None:
-    """The origin that a result takes from its operands: an option's, if there is one."""
-    found = None
-    for value in values:
-        if value.origin:
-            if value.origin.option:
-                return value.origin
-            found = value.origin
-    return found

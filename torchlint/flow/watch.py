@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import TYPE_CHECKING, Generic, ParamSpec
@@ -17,10 +17,10 @@ from torchlint.knowledge import lookup
 if TYPE_CHECKING:
     from torchlint.findings import Site
     from torchlint.flow.context import Loop
-    from torchlint.flow.events import Backward
+    from torchlint.flow.events import Backward, EnvWrite, Forward
     from torchlint.flow.invocation import Invocation
     from torchlint.flow.machine import Machine
-    from torchlint.flow.values import Instance, Object, Tensor, Value
+    from torchlint.flow.values import Device, Instance, Object, Tensor, Unknown, Value
 
 P = ParamSpec("P")
 
@@ -45,9 +45,9 @@ class NamedMoment(dict[str, Sequence[Callable[P, object]]]):
         self._exact: dict[str, list[Callable[P, object]]] = {}
         self._patterns: list[tuple[str, Callable[P, object]]] = []
 
-    def __call__(self, names: str) -> Callable[[Callable[P, object]], Callable[P, object]]:
+    def __call__(self, names: str | Iterable[str]) -> Callable[[Callable[P, object]], Callable[P, object]]:
         def register(watcher: Callable[P, object]) -> Callable[P, object]:
-            for name in lookup.expand(names):
+            for name in lookup.expand(names if isinstance(names, str) else " ".join(names)):
                 if "*" in name:
                     self._patterns.append((name, watcher))
                 else:
@@ -92,6 +92,18 @@ batch: Moment[[Machine, Object, Site, Tensor]] = Moment()
 """A loader has given a batch."""
 unseen_call: Moment[[Machine, str, Invocation, Value | None]] = Moment()
 """Code that we cannot see, or have no budget for, is called: its name if any, the call and the receiver if any."""
+unseen_layer: Moment[[Machine, Unknown]] = Moment()
+"""A part of the running model is called that we cannot see into."""
+uncalled_manager: Moment[[Machine, str, Site]] = Moment()
+"""A library's name stands in a `with` statement or as a decorator, without parentheses."""
+managed_passes: Moment[[Machine, Value, Sequence[Forward]]] = Moment()
+"""Several forward passes have run under one context manager."""
+gpu_use: Moment[[Machine, Site, Device]] = Moment()
+"""A GPU is selected, or something is put on it."""
+environment_write: Moment[[Machine, EnvWrite, Value]] = Moment()
+"""An environment variable is given a value."""
+environment_read: Moment[[Machine, str]] = Moment()
+"""The program reads the environment variable of this name."""
 
 
 @cache

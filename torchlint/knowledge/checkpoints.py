@@ -30,3 +30,7 @@ ALLOWING_WORDS = r"safe_globals|TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD|torch\.load\s*=
 
 WHOLE_MODEL_METHODS = "{eval,train,parameters,named_parameters,state_dict,load_state_dict}"
 """No dictionary of tensors has them."""
+KEY_READERS = "builtins.{list,sorted} torch.nn.utils.consume_prefix_in_state_dict_if_present"
+"""They go through the keys of a state, as a program does that renames them."""
+INNER_MODELS = ("module", "_orig_mod")
+"""The attributes in which the wrappers keep their model."""

@@ -61,6 +61,8 @@ ONLY_ON_TENSORS = frozenset(
     }
 )
 """Methods that by themselves show an unknown value to be a tensor."""
+CONTAINERS_HAVE_TOO = frozenset({"contiguous", "detach", "add", "flatten"})
+"""On a graph, a set or the like, these may work in place."""
 
 MODULE_MEMBERS = frozenset({"parameters", "named_parameters", "state_dict", "load_state_dict"})
 TENSOR_MEMBERS = frozenset(

@@ -32,6 +32,11 @@ DDP = "torch.nn.DistributedDataParallel"
 FSDP = "torch.distributed.fsdp.FullyShardedDataParallel"
 SAMPLER = "torch.utils.data.DistributedSampler"
 LOADER = "torch.utils.data.DataLoader"
+WHOLE_SAMPLERS = (".RandomSampler", ".SequentialSampler")
+"""How the names end of those that give every rank all the data."""
+STARTS_NCCL = f"{DDP} torch.distributed.{{barrier,broadcast,all_reduce,all_gather}}"
+SCATTERING_WRAPPERS = f"{DDP} {FSDP} torch.nn.DataParallel"
+"""They move their model's inputs to its device."""
 
 COLLECTIVES = {
     "barrier": 0,

@@ -63,6 +63,10 @@ SIGN_OF_PYTORCH = re.compile(
 """Something that the text of any program which uses PyTorch has, in some file."""
 
 START_CUDA_ON_IMPORT = frozenset({"bitsandbytes"})
+SACRED_EXPERIMENT = "sacred.Experiment"
+"""As decorators, its methods leave grad mode alone."""
+LIGHTNING_LOGGERS = frozenset({"log", "log_dict", "save_hyperparameters"})
+"""Methods of Lightning's base classes that only read what they are given."""
 
 FORWARD_METHODS = frozenset(
     {

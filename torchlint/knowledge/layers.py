@@ -39,6 +39,8 @@ ORDINARY_BASES = ("transformers.", "diffusers.", "torch_geometric.nn.", "torchvi
 """Libraries whose modules register their parts just as `nn.Module` does."""
 REGISTRARS = ("add_module", "register_module", "register_parameter", "setattr", "__setattr__")
 """Their last two arguments are a name and a part."""
+MANAGING_METHODS = ("parameters", "named_parameters", "state_dict", "_apply", "__setattr__")
+"""A module that overrides one of these may keep track of its parts by itself."""
 PASS_METHODS = ("forward", "message")
 """The methods that run in every pass of a module. PyTorch Geometric calls the second."""
 

@@ -56,6 +56,11 @@ TENSOR_EVIDENCE = frozenset(
 )
 """Methods that show an unknown value to be a tensor or an array."""
 
+OUTDATED_TENSOR_EVIDENCE = frozenset(
+    {"add_", "sub_", "addcmul_", "addcdiv_", "addmm_", "symeig", "btrifact", "btrisolve", "resize_as"}
+)
+"""The methods with an outdated form that nothing but a tensor has."""
+
 MODULE_EVIDENCE = frozenset(
     {"eval", "load_state_dict", "parameters", "named_parameters", "register_forward_hook", "named_modules"}
 )
@@ -73,12 +78,19 @@ INERT_MODULE_METHODS = CONVERTING_METHODS | {
 }
 
 WRAPPERS = frozenset({"torch.nn.DataParallel", "torch.nn.DistributedDataParallel"})
+WRAPPER_STAGES = ("forward", "scatter", "gather")
+OPTIMIZER = "torch.optim.Optimizer"
+GRAPH_CAPTURE = "torch.cuda.graph"
+OTHER_DEVICE_TYPES = ("cpu", "meta", "mps", "xpu")
+COMPUTED_ON_DEVICE = ("arange", "linspace", "eye")
+"""How the names end of the factories that copy nothing from the host, though their values are not made up."""
+LIBRARY_DATA_SETS = ("torchvision.datasets.", "torchaudio.datasets.")
 COMPILERS = frozenset({"torch.compile", "torch.jit.script", "torch.jit.script_method"})
 
 FAST_PATH_WITHOUT_GRAD = {"torch.nn.Transformer": 1, "torch.nn.MultiheadAttention": 3}
 """Modules whose names start so give other values under a mask once grad is off; and their inputs before any mask."""
 
-WEIGHT_CACHES = ("autocast(", "cached(")
+WEIGHT_CACHES = "torch*.autocast torch.nn.utils.parametrize.cached"
 """Context managers under which one pass computes weights for the next, with or without their graph."""
 
 _COMPARISONS = "{eq,ne,lt,le,gt,ge,isnan,isinf,isfinite,logical_and,logical_or,logical_not,logical_xor,isin}"
@@ -187,7 +199,7 @@ TABLE: Table = {
     (T.IS_HARMLESS,): """
         torch.{load,autocast,amp.*,cuda.amp.*,jit.*,hub.*,profiler.*,autograd.profiler.*,utils.*,_dynamo.*,fx.*,
         compiler.*,quantization.*,ao.*,cuda.device,cuda.stream,ops.*,_C.*} torch.optim.swa_utils.*
-        torch.distributed.elastic.*
+        torch.distributed.elastic.* torch.nn.utils.parametrize.cached
     """,
     # Modules, data and optimizers
     (T.MAKES_MODULE,): """

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 CUDNN = "torch.backends.cudnn"
 DETERMINISM_SWITCHES = "torch.{use_deterministic_algorithms,set_deterministic}"
 
@@ -10,6 +12,10 @@ DRAWING_METHODS = """
     {rand,randn,randint,random,random_sample,integers,uniform,normal,standard_normal,gauss,choice,choices,sample,
     shuffle,permutation,randrange,beta,binomial,poisson,exponential,gamma,multinomial}
 """
+SEEDING_NAMES = ("manual_seed", "seed_everything", "set_seed")
+"""A project without any of these does not seed torch."""
+MAY_SEED = re.compile("seed|determin|reproduc", re.IGNORECASE)
+"""A name is no evidence of a fault, but code that we cannot see and that goes by such a name is reason for doubt."""
 RESEEDING_METHODS = "{seed,manual_seed,set_state,setstate}"
 DRAWS_FROM_ARGUMENT = "torch.{rand,randn,randint,randperm,normal,bernoulli,multinomial,poisson}"
 WORKERS_SEED_NUMPY_SINCE = (1, 9)

@@ -14,6 +14,31 @@ ALIASES = {
     "posixpath": "os.path",
 }
 
+PYTHON_2_BUILTINS = {"xrange": "range", "raw_input": "input", "unicode": "str"}
+MAPPINGS = frozenset({"builtins.dict", "collections.OrderedDict"})
+BINDINGS = {
+    "builtins.staticmethod": "static",
+    "builtins.classmethod": "class",
+    "builtins.property": "property",
+    "functools.cached_property": "property",
+}
+"""How each decorator binds a method."""
+
+SWITCH_ACTIONS = frozenset(
+    {"append_const", "count", "help", "negatable", "store_const", "store_false", "store_true", "version"}
+)
+"""The actions of argparse that take no word."""
+SWITCH_VALUES = {"store_true": True, "store_false": False}
+ARGPARSE_NAMES = {
+    "argparse.BooleanOptionalAction": "negatable",
+    "argparse.ONE_OR_MORE": "+",
+    "argparse.OPTIONAL": "?",
+    "argparse.REMAINDER": "...",
+    "argparse.ZERO_OR_MORE": "*",
+    **{f"builtins.{name}": name for name in ("bool", "float", "int", "str")},
+}
+"""What the names that an option's definition may use stand for."""
+
 INERT_METHODS = frozenset(
     {
         *("items", "keys", "values", "get", "copy", "format", "join", "split", "strip", "replace", "lower", "upper"),

@@ -31,6 +31,7 @@ EDITING_IN_PLACE = "{add_,sub_,mul_,div_,copy_,clamp_,clip_}"
 
 UNDERSTOOD_METHODS = frozenset({"zero_grad", "step", "scale", "unscale_", "zero_", "clip_grad_norm_"})
 ONLY_LIST_WEIGHTS = frozenset({"apex.amp.master_params"})
+MAY_DIFFERENTIATE = re.compile("grad|backward|jac|hess|vjp", re.IGNORECASE)
 MAY_TOUCH_GRADIENTS = re.compile("zero_|grad|backward|optim|step|clip_|scaler|hook", re.IGNORECASE)
 """A name is no evidence of a fault, but code that we cannot see and that goes by such a name is reason for doubt."""
 

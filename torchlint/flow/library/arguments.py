@@ -3,32 +3,21 @@
 from __future__ import annotations
 
 from torchlint.flow import calls, instances, names
+from torchlint.flow.certainty import by_default, soften
+from torchlint.flow.contents import one_or_many
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import command_line, option_shapes
 from torchlint.flow.library.handlers import handles
 from torchlint.flow.machine import Machine
 from torchlint.flow.parsers import PARSER, Parser, Parsers
-from torchlint.flow.values import (
-    NONE,
-    Class,
-    Const,
-    External,
-    Foreign,
-    Origin,
-    Plain,
-    Seq,
-    Value,
-    by_default,
-    soften,
-    text_of,
-)
+from torchlint.flow.values import NONE, Class, Const, External, Foreign, Origin, Plain, Seq, Value, text_of
+from torchlint.knowledge import standard
 from torchlint.launch.grammar import Option
 
 _DATA_CLASSES = "<classes>"
-_IMPLIED_DEFAULTS = {"store_true": Const(False), "store_false": Const(True)}
 
 
-@handles("argparse.ArgumentParser")
+@handles(PARSER)
 def _make_parser(m: Machine, call: Invocation) -> Value:
     return _set_up(m, call, Parser(m.time))
 
@@ -95,7 +84,7 @@ def _add_command(m: Machine, call: Invocation) -> Value:
     command = Parser(m.time)
     command.attributes = parser.attributes
     aliases = call.keywords.get("aliases") or Seq([])
-    for spelling in (call.get(1, "name"), *(aliases.items if isinstance(aliases, Seq) else [aliases])):
+    for spelling in (call.get(1, "name"), *one_or_many(aliases)):
         if isinstance(name := option_shapes.certain(spelling), str):
             parser.commands[name], parser.grammar.commands[name] = command, command.grammar
         else:
@@ -127,7 +116,9 @@ def _from_option(value: Value, origin: Origin) -> Value:
 
 
 def _default(m: Machine, call: Invocation, flag: str) -> Value:
-    given = call.keywords.get("default") or _IMPLIED_DEFAULTS.get(text_of(call.keywords.get("action")) or "")
+    given, action = call.keywords.get("default"), text_of(call.keywords.get("action"))
+    if given is None and action in standard.SWITCH_VALUES:
+        return Const(not standard.SWITCH_VALUES[action])
     if given is None:
         is_optional = flag.startswith("-") and "required" not in call.keywords and not call.more_keywords
         return NONE if is_optional else Plain()
@@ -207,7 +198,7 @@ def from_command_line(m: Machine, cls: Value, call: Invocation, given: dict[str,
     if not isinstance(cls, Class):
         return m.unknown()
     values: dict[str, Value] = {}
-    for name, (site, _) in option_shapes.fields(cls).items():
+    for name, (site, _) in instances.fields(cls).items():
         default = cls.find(name)
         values[name] = _from_option(names.force(m, default), Origin(f"--{name}", site)) if default else m.unknown()
     if given is None:

@@ -6,21 +6,20 @@ import re
 from collections.abc import Sequence, Set
 
 from torchlint.flow import calls, ranks
+from torchlint.flow.certainty import soften
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
 from torchlint.flow.parsers import Arguments, Parse, Parser, Parsers
-from torchlint.flow.values import Const, Origin, Plain, Seq, Value, soften
+from torchlint.flow.values import Const, Origin, Plain, Seq, Value
+from torchlint.knowledge import standard
 from torchlint.knowledge.distributed import RANK_OPTIONS
 from torchlint.launch.grammar import RANK_FLAGS, Given, Match, Option, convert
 from torchlint.launch.groups import ABOUT_DEVICES
 from torchlint.launch.model import Word
 
-__all__ = ["Arguments", "is_tail", "may_be_given", "read"]
-
 _EDITS_ARGUMENTS = re.compile(
     r"argv(?:\.(?:remove|pop|append|insert|extend)\(|\[[^\]\n]*\] *=[^=]| *\+=)|\.argv *=[^=]"
 )
-_SWITCH_VALUES = {"store_true": True, "store_false": False}
 
 
 def is_tail(bounds: Sequence[Value]) -> bool:
@@ -34,7 +33,7 @@ def read(m: Machine, parser: Parser, call: Invocation, is_strict: bool) -> tuple
     if not m.project.scripts or (isinstance(source, Seq) and source.is_exact):
         return {}, Plain()
     if source is None or (isinstance(source, Const) and source.value is None):
-        source = None if call.more_args or call.more_keywords else Arguments()
+        source = None if call.has_more else Arguments()
     _notice_unseen_uses(parser)
     definitions = frozenset(m.ledger(Parsers).keywords)
     earlier = source.earlier if isinstance(source, Arguments) else ()
@@ -113,8 +112,8 @@ def _are_like_device_lists(given: Given, spellings: Set[tuple[str, ...]]) -> boo
 
 def _value(m: Machine, given: Given, call: Invocation) -> Value:
     option = given.option
-    if option.action in _SWITCH_VALUES:
-        return Const(_SWITCH_VALUES[option.action])
+    if option.action in standard.SWITCH_VALUES:
+        return Const(standard.SWITCH_VALUES[option.action])
     if option.action == "negatable":
         return Const(not given.flag.text.startswith("--no-"))
     if option.action not in ("store", "store_const") or any(word.is_anything for word in given.values):

@@ -23,10 +23,9 @@ from torchlint.flow.values import (
     constant,
     options,
 )
-from torchlint.knowledge import lookup
+from torchlint.knowledge import lookup, throughput
 from torchlint.knowledge.traits import Trait
 
-_LOADER_PARAMETERS = ("dataset", "batch_size", "shuffle", "sampler", "batch_sampler", "num_workers", "collate_fn")
 _IS_LOADER, _HAS_RUN = "<loader>", "<has run>"
 
 
@@ -35,7 +34,7 @@ class Collations(dict[Object, list[Value]]):
 
 
 def initialise_loader(loader: Object, call: Invocation) -> None:
-    loader.attributes.update(zip(_LOADER_PARAMETERS, call.args, strict=False))
+    loader.attributes.update(zip(throughput.LOADER_PARAMETERS, call.args, strict=False))
     loader.attributes.update(call.keywords)
     loader.attributes[_IS_LOADER] = NONE
     loader.made_at = call.site

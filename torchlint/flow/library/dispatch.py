@@ -6,6 +6,7 @@ import importlib
 from functools import cache
 
 from torchlint.flow import calls, definitions, gpu, graphs, modules, operators, randomness, tensors, unknown, watch
+from torchlint.flow.contents import graph_of
 from torchlint.flow.events import ProcessLaunch, RankSetup, Step, WorkKind
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import data
@@ -29,13 +30,11 @@ from torchlint.flow.values import (
     Tensor,
     Unknown,
     Value,
-    graph_of,
     options,
 )
-from torchlint.knowledge import lookup, standard
+from torchlint.knowledge import ecosystem, lookup, pytorch, standard
 from torchlint.knowledge.traits import Trait
 
-OPTIMIZER = "torch.optim.Optimizer"
 WEIGHTS = "<weights>"
 _EFFECTS = frozenset(
     {Trait.STARTS_CUDA, Trait.WAITS, Trait.TRAINS, Trait.DIFFERENTIATES, Trait.LAUNCHES_PROCESS, Trait.EXITS}
@@ -46,7 +45,7 @@ _EFFECTS = frozenset(
 
 @cache
 def _handlers() -> dict[str, Handler]:
-    for name in ("arguments", "environment", "launchers", "python", "pytorch"):
+    for name in ("arguments", "environment", "launchers", "python", "pytorch", "reflection"):
         importlib.import_module(f"{__package__}.{name}")
     return HANDLERS
 
@@ -69,10 +68,9 @@ def _call_undeclared(m: Machine, name: str, call: Invocation) -> Value:
     if not traits:
         m.run.note_unresolved(name.rpartition(".")[2], m)
         return unknown.call_anything(m, name, call, is_imported=True, is_function=True)
-    if traits.isdisjoint(_EFFECTS):
-        return _result(m, name, traits, call)
     result = _result(m, name, traits, call)
-    _apply_effects(m, name, traits, call, result)
+    if not traits.isdisjoint(_EFFECTS):
+        _apply_effects(m, name, traits, call, result)
     return result
 
 
@@ -107,7 +105,7 @@ def call_inherited(m: Machine, instance: Instance, name: str, invocation: Invoca
     for base in instance.cls.library_bases:
         if not lookup.traits(f"{base}.{name}").isdisjoint(_EFFECTS):
             return call(m, f"{base}.{name}", invocation)
-        if name in ("log", "log_dict", "save_hyperparameters") and base.startswith("lightning."):
+        if name in ecosystem.LIGHTNING_LOGGERS and base.startswith("lightning."):
             graphs.mark_read(graph_of(*invocation.values()))
             return NONE
     return None
@@ -149,7 +147,7 @@ def _result(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -
         result = tensors.combine(m, call.site, values, WorkKind.KERNEL if Trait.IS_HEAVY in traits else WorkKind.LIGHT)
         result.operation = Operation(name, call)
         if "out" in call.keywords:
-            tensors.absorb(m, call.keywords["out"], result)
+            tensors.absorb(call.keywords["out"], result)
         return result
     if Trait.RETURNS_PLAIN in traits:
         if Trait.IGNORES_VALUES not in traits:
@@ -182,7 +180,7 @@ def _result(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -
 
 
 def _object(m: Machine, name: str, traits: frozenset[Trait], call: Invocation) -> Value:
-    made = Foreign(m.time, OPTIMIZER if Trait.MAKES_OPTIMIZER in traits else name)
+    made = Foreign(m.time, pytorch.OPTIMIZER if Trait.MAKES_OPTIMIZER in traits else name)
     if Trait.MAKES_MODULE in traits:
         modules.initialise(m, made, name, call)
     elif Trait.MAKES_LOADER in traits:
@@ -216,7 +214,7 @@ def _new_tensor(m: Machine, name: str, traits: frozenset[Trait], call: Invocatio
         device = tensors.destination("to", Invocation(call.site_of(None, "device"), [given])) or CPU
     if device.is_gpu and device.is_certain:
         gpu.start_cuda(m, call.site, device)
-    if device.is_gpu and not traits & {Trait.MAKES_UP_DATA} and not name.endswith(("arange", "linspace", "eye")):
+    if device.is_gpu and Trait.MAKES_UP_DATA not in traits and not name.endswith(pytorch.COMPUTED_ON_DEVICE):
         gpu.wait(m)  # its values are copied from the host
     result = Tensor(device=device)
     result.operation = Operation(name, call)

@@ -5,33 +5,28 @@ from __future__ import annotations
 import os
 
 from torchlint.findings import Site
-from torchlint.flow import ranks
+from torchlint.flow import ranks, watch
+from torchlint.flow.certainty import soften
 from torchlint.flow.events import DeviceList, EnvWrite
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library.handlers import handles
 from torchlint.flow.machine import CUDA_START, ENVIRON, Machine
-from torchlint.flow.values import NONE, Const, Mapping, Plain, Value, constant, soften, text_of
-from torchlint.flow.watch import Moment
+from torchlint.flow.values import NONE, Const, Mapping, Plain, Value, constant, text_of
 from torchlint.knowledge.distributed import RANK_VARIABLES
-
-VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
-
-writing: Moment[[Machine, EnvWrite, Value]] = Moment()
-reading: Moment[[Machine, str]] = Moment()
+from torchlint.knowledge.shell import VISIBLE_DEVICES
 
 
 class _Inherited(dict[str, Value]):
     """The variables that the process is known to start with."""
 
 
-def inherit(m: Machine, variable: str, value: str | Value, site: Site) -> None:
+def inherit(m: Machine, variable: str, value: Value, site: Site) -> None:
     """Give a variable the value that the process starts with. `site` is where its launcher sets it.
 
     A constant with an origin decides no branch, and a `Plain` is a value that is set but not known.
     """
-    given = Const(value) if isinstance(value, str) else value
-    m.ledger(_Inherited)[variable] = m.state[ENVIRON, variable] = given
-    m.latest.timely_writes[variable] = {site: text_of(given)}
+    m.ledger(_Inherited)[variable] = m.state[ENVIRON, variable] = value
+    m.latest.timely_writes[variable] = {site: text_of(value)}
 
 
 def is_inherited(m: Machine, variable: str) -> bool:
@@ -57,7 +52,7 @@ def write(m: Machine, site: Site, key: Value, value: Value) -> None:
     in_time = m.latest.timely_writes.setdefault(variable, {})
     fixed = value.value if isinstance(value, Const) and not value.origin else None
     repeats = is_same or (site in in_time and in_time[site] == fixed)
-    writing.tell(m, m.emit(EnvWrite(site, variable, start, repeats, _count_devices(value))), value)
+    watch.environment_write.tell(m, m.emit(EnvWrite(site, variable, start, repeats, _count_devices(value))), value)
     if start is None:
         in_time[site] = fixed
         m.write(m.state, (ENVIRON, variable), value)
@@ -67,7 +62,7 @@ def get(m: Machine, key: Value) -> Value:
     variable = text_of(key)
     if not variable:
         return Plain()
-    reading.tell(m, variable)
+    watch.environment_read.tell(m, variable)
     value = _current(m, variable)
     if not (isinstance(value, Plain) or is_inherited(m, variable)):
         return Plain()

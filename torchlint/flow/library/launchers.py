@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from torchlint.flow import calls, containers, gpu, graphs, loops, modules, randomness, ranks, unknown
+from torchlint.flow.certainty import soften
 from torchlint.flow.events import ProcessLaunch, RankSetup, Step
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library.arguments import from_command_line
@@ -31,7 +32,6 @@ from torchlint.flow.values import (
     Unknown,
     Value,
     options,
-    soften,
     text_of,
 )
 from torchlint.knowledge import ecosystem

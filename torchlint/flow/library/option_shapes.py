@@ -13,20 +13,10 @@ from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
 from torchlint.flow.parsers import Parser, Parsers
 from torchlint.flow.values import TRUE, Class, Const, External, Seq, Value
+from torchlint.knowledge import standard
 from torchlint.launch.grammar import Option
 from torchlint.syntax import ir
 
-_SWITCHES = frozenset(
-    {"append_const", "count", "help", "negatable", "store_const", "store_false", "store_true", "version"}
-)
-_NAMED = {
-    "argparse.BooleanOptionalAction": "negatable",
-    "argparse.ONE_OR_MORE": "+",
-    "argparse.OPTIONAL": "?",
-    "argparse.REMAINDER": "...",
-    "argparse.ZERO_OR_MORE": "*",
-    **{f"builtins.{name}": name for name in ("bool", "float", "int", "str")},
-}
 _ANNOTATION = re.compile(r"(?P<optional>Optional\[)?(?P<list>[Ll]ist\[)?(?P<type>bool|float|int|str|Literal\[.*?\])\]*")
 _CHOICES = re.compile(r"""["']choices["']\s*:\s*([\[(][^\])]*[\])])\s*[,}]""")
 _UNREAD_METADATA = re.compile(r"""["'](?:nargs|action|type)["']\s*:""")
@@ -35,7 +25,7 @@ _UNREAD_METADATA = re.compile(r"""["'](?:nargs|action|type)["']\s*:""")
 def certain(value: Value | None) -> object:
     """A constant's value or what a library's name stands for, and otherwise the value itself."""
     if isinstance(value, External):
-        return _NAMED.get(value.name, value)
+        return standard.ARGPARSE_NAMES.get(value.name, value)
     return value.value if isinstance(value, Const) and value.origin is None else value
 
 
@@ -54,7 +44,9 @@ def define(m: Machine, parser: Parser, name: str, call: Invocation) -> None:
     is_conditional = len(m.guards) > parser.guard_depth
     if not flags and is_conditional:
         parser.grammar.is_open = True
-    elif call.more_keywords or not (action is None or action in (*_SWITCHES, "store", "append", "extend")):
+    elif call.more_keywords or not (
+        action is None or action in (*standard.SWITCH_ACTIONS, "store", "append", "extend")
+    ):
         parser.grammar.is_open |= not call.more_keywords  # an action of the user's may load or add options
     elif nargs is None or isinstance(nargs, int) or nargs in ("?", "*", "+", "..."):
         choices = call.keywords.get("choices")
@@ -62,7 +54,7 @@ def define(m: Machine, parser: Parser, name: str, call: Invocation) -> None:
         written = next((x.value for x in call.node.keywords if x.name == "choices"), None) if call.node else None
         option = replace(
             option,
-            nargs=0 if action in _SWITCHES else nargs if isinstance(nargs, (int, str)) else None,
+            nargs=0 if action in standard.SWITCH_ACTIONS else nargs if isinstance(nargs, (int, str)) else None,
             action=str(action or "store"),
             type="str" if kind is None else kind if isinstance(kind, str) else "",
             choices=items if items and not any(isinstance(item, Value) for item in items) else None,
@@ -77,10 +69,9 @@ def define_fields(m: Machine, parser: Parser, cls: Value) -> None:
     if not isinstance(cls, Class) or any(base != "builtins.object" for base in cls.library_bases):
         parser.grammar.is_open = True
     if isinstance(cls, Class):
-        for name, (site, statement) in fields(cls).items():
-            text = m.project.text(site.path)
-            written = text[site.start : site.end]
-            annotation = _unaliased(m, site.path, text[statement.annotation.start : statement.annotation.end])
+        for name, (site, statement) in instances.fields(cls).items():
+            written, node = m.text_at(site), statement.annotation
+            annotation = _unaliased(m, site.path, m.text_at(Site(site.path, node.start, node.end)))
             parser.grammar.is_open |= "aliases" in written
             m.ledger(Parsers).keywords[site] = {"const": TRUE}
             for option in _field_options(name, site, annotation, written):
@@ -93,16 +84,6 @@ def _unaliased(m: Machine, path: str, annotation: str) -> str:
         return value.name if isinstance(value, External) else name[0]
 
     return re.sub(r"""(?<![\w."'])\w+""", original, annotation)
-
-
-def fields(cls: Class) -> dict[str, tuple[Site, ir.AnnAssign]]:
-    found = {
-        statement.target.id: (Site(ancestor.attributes.path, statement.start, statement.end), statement)
-        for ancestor in reversed(cls.mro)
-        for statement in ancestor.node.body
-        if isinstance(statement, ir.AnnAssign) and isinstance(statement.target, ir.Name)
-    }
-    return {name: found[name] for name in instances.field_names(cls)}
 
 
 def _field_options(name: str, site: Site, annotation: str, written: str) -> Iterator[Option]:

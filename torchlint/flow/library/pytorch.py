@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from torchlint.flow import calls, conditions, gpu, graphs, managers, modules, tensors
+from torchlint.flow import calls, conditions, gpu, graphs, modules, tensors
+from torchlint.flow.certainty import by_default
 from torchlint.flow.events import DeviceList, Mark, Step, Wrap
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import environment
-from torchlint.flow.library.dispatch import OPTIMIZER, WEIGHTS
+from torchlint.flow.library.dispatch import WEIGHTS
 from torchlint.flow.library.handlers import handles
 from torchlint.flow.machine import CUDA_START, CURRENT_DEVICE, DEFAULT_DEVICE, GRAD, QUEUE, Machine
 from torchlint.flow.values import (
@@ -31,10 +32,10 @@ from torchlint.flow.values import (
     Tensor,
     Unknown,
     Value,
-    by_default,
     constant,
     options,
 )
+from torchlint.knowledge.pytorch import GRAPH_CAPTURE, OPTIMIZER
 
 
 @handles("torch.{cuda,accelerator}.is_available")
@@ -103,10 +104,10 @@ def _autocast(m: Machine, call: Invocation) -> None:
         gpu.start_cuda(m, call.site, is_query=True)
 
 
-@handles("torch.cuda.graph")
+@handles(GRAPH_CAPTURE)
 def _capture(m: Machine, call: Invocation) -> Value:
     gpu.start_cuda(m, call.site)
-    return Foreign(m.time, managers.CAPTURE)
+    return Foreign(m.time, GRAPH_CAPTURE)
 
 
 @handles("torch.enable_grad")

@@ -9,6 +9,7 @@ from torchlint.findings import Site
 from torchlint.flow import watch
 from torchlint.flow.events import Event
 from torchlint.flow.invocation import Invocation
+from torchlint.flow.joins import on_each_path
 from torchlint.flow.machine import Machine
 from torchlint.flow.values import (
     EITHER,
@@ -62,7 +63,7 @@ class DoublePrecision(Event):
     """Float64 is made the default type."""
 
 
-class _Layers(dict[Site, Site]):
+class _LayerSites(dict[Site, Site]):
     """Where the activation layer was made that ran last at a call."""
 
 
@@ -78,10 +79,8 @@ def _outputs(m: Machine, value: Value | None, steps: int = _MAX_STEPS) -> list[V
     """If a tensor comes straight from one of several models, the output of each."""
     if value in m.ledger(_Outputs):
         return [value] if value else []
-    if isinstance(value, Tensor) and value.operation and value.operation.name == EITHER and steps:
-        found = [_outputs(m, option, steps - 1) for option in value.operation.call.args]
-        return [output for outputs in found for output in outputs] if all(found) else []
-    return []
+    found = [_outputs(m, option, steps - 1) for option in on_each_path(value)] if steps else []
+    return [output for outputs in found for output in outputs] if all(found) else []
 
 
 def _source(value: Value | None, names: Collection[str], steps: int = _MAX_STEPS) -> Operation | None:
@@ -110,7 +109,7 @@ def _activation(operation: Operation) -> str:
 
 def _place(m: Machine, operation: Operation) -> Site:
     is_layer = operation.name.rpartition(".")[2][0].isupper()
-    return m.ledger(_Layers).get(operation.call.site, operation.call.site) if is_layer else operation.call.site
+    return m.ledger(_LayerSites).get(operation.call.site, operation.call.site) if is_layer else operation.call.site
 
 
 def _chosen_layers(m: Machine) -> list[Site]:
@@ -120,12 +119,12 @@ def _chosen_layers(m: Machine) -> list[Site]:
 
 
 def _alternatives(value: Value | None, steps: int = _MAX_STEPS) -> list[Value]:
-    if isinstance(value, Tensor) and value.operation and value.operation.name == EITHER and steps:
-        return [x for option in value.operation.call.args for x in _alternatives(option, steps - 1)]
+    if steps and (paths := on_each_path(value)):
+        return [x for option in paths for x in _alternatives(option, steps - 1)]
     return [*options(value)] if value else []
 
 
-@watch.library_call(" ".join(name for name in _APPLIES if name.rpartition(".")[2].islower()))
+@watch.library_call(name for name in _APPLIES if name.rpartition(".")[2].islower())
 def _applied(m: Machine, name: str, call: Invocation, result: Value) -> None:
     activation, spellings = _APPLIES[name]
     is_in_loss, given = name in _LOSSES, call.get(0, "input")
@@ -154,7 +153,7 @@ def _layer_ran(m: Machine, module: Object, call: Invocation, result: Value) -> N
         m.ledger(_Siblings).add(frozenset(result.items))
     if module.net and module.net.kind in _APPLIES and isinstance(result, Tensor):
         _applied(m, module.net.kind, call, result)
-        m.ledger(_Layers)[call.site] = module.made_at or call.site
+        m.ledger(_LayerSites)[call.site] = module.made_at or call.site
 
 
 @watch.library_call("torch.{Tensor.,}log")
@@ -202,11 +201,10 @@ def _unbounded_exp(m: Machine, value: Value | None) -> Operation | None:
     if isinstance(exponent, Parameter):
         return None  # a weight stays small
     if found:  # only the text can tell what has been done to a tensor that we have not seen made
-        around, site = m.frame.function or m.statement, found.call.site
-        written = m.project.text(m.frame.path)[around.start : around.end]
+        written = m.text_at(m.site(m.frame.function or m.statement))
         if not (isinstance(exponent, Tensor) and exponent.operation) and re.search(_LIMITING, written):
             return None
-        is_selected = "[" in m.project.text(site.path)[site.start : site.end] or "where(" in written
+        is_selected = "[" in m.text_at(found.call.site) or "where(" in written
         if (is_selected and re.search(_COMPARING, written)) or re.search(_CAPPING, written):
             return None
     return None if _source(exponent, layers.BOUNDED | {"-"}) else found

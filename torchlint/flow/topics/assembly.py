@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from torchlint.findings import Site
 from torchlint.flow import modules, watch
+from torchlint.flow.certainty import is_usually_off
+from torchlint.flow.contents import parts
 from torchlint.flow.events import Event
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
-from torchlint.flow.topics.sensitivity import is_off
 from torchlint.flow.values import (
     CPU,
     Function,
@@ -23,13 +24,10 @@ from torchlint.flow.values import (
     Value,
     constant,
     options,
-    parts,
 )
 from torchlint.knowledge import layers, lookup
 from torchlint.knowledge.traits import Trait
 from torchlint.syntax import ir
-
-_MANAGING_METHODS = ("parameters", "named_parameters", "state_dict", "_apply", "__setattr__")
 
 
 class HiddenWeights(Event):
@@ -134,7 +132,7 @@ def _built(m: Machine, instance: Instance, call: Invocation) -> None:
     if is_plain and not instance.net.kind and instance not in ledger.settled and isinstance(constructor, Function):
         if cls.find("forward") and not cls.find("__call__"):
             m.emit(UnreadyModule(constructor.site, constructor.site, stores_part=False))
-    elif not any(map(cls.find, _MANAGING_METHODS)):
+    elif not any(map(cls.find, layers.MANAGING_METHODS)):
         _find_hidden_weights(m, instance, ledger)
     if len(m.building) == 1 and _is_in_pass(m) and any(map(_has_weights, modules.tree(instance))):
         ledger.made_in_pass[instance] = call.site, cls.node.name
@@ -209,7 +207,7 @@ def _running_module(m: Machine) -> Object | None:
 def _layer_made(m: Machine, name: str, call: Invocation, result: Value) -> None:
     if not m.building and isinstance(result, Object) and result.net and result.net.kind == name and _is_in_pass(m):
         is_fixed = name.endswith(".from_pretrained") or "_weight" in call.keywords
-        drops = name in layers.DROPOUT_LAYERS and not is_off(call.get(0, "p"))
+        drops = name in layers.DROPOUT_LAYERS and not is_usually_off(call.get(0, "p"))
         if (result.net.has_weights and not is_fixed) or drops:
             m.ledger(_Ledger).made_in_pass[result] = call.site, name.removeprefix("torch.")
 
@@ -226,7 +224,6 @@ def _layer_ran(m: Machine, module: Object, call: Invocation, result: Value) -> N
 
 @watch.method_call("forward")
 def _forward_called(m: Machine, receiver: Value, name: str, call: Invocation, result: Value) -> None:
-    method = m.activation.method_of
-    if isinstance(receiver, Object) and receiver.net and call.node and not (method and method[1] is receiver):
+    if isinstance(receiver, Object) and receiver.net and call.node and m.activation.receiver is not receiver:
         has_own_call = bool(receiver.cls.find("__call__")) if isinstance(receiver, Instance) else not receiver.net.kind
         m.emit(DirectForward(call.site, has_own_call))

@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 
 from torchlint.findings import Site
 from torchlint.flow import gpu, watch
+from torchlint.flow.contents import leaves
 from torchlint.flow.events import Event
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import Foreign, Object, Tensor, Value, leaves, options
+from torchlint.flow.values import Foreign, Object, Tensor, Value, options
 from torchlint.knowledge import lookup, throughput
 from torchlint.knowledge.traits import Trait
 
 
 class EventRecord(Event):
-    pass
+    """A CUDA event is put in the queue."""
 
 
 class EventReading(Event):
@@ -79,7 +80,7 @@ def _ran_model(m: Machine, module: Object, call: Invocation, result: Value) -> N
         _work(m, call, result)
 
 
-@watch.library_call("torch.{Tensor.,}{matmul,mm,bmm,addmm} torch.einsum torch.nn.functional.* torch.fft.*")
+@watch.library_call(throughput.BENCHMARKED_KERNELS)
 def _ran_kernel(m: Machine, name: str, call: Invocation, result: Value) -> None:
     if not m.forward and Trait.IS_HEAVY in lookup.traits(name):
         _work(m, call, result)

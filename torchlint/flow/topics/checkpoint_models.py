@@ -11,12 +11,11 @@ from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import CURRENT_DEVICE, Machine
 from torchlint.flow.topics.checkpoint_events import GpuNeed, Model, Placement, Preparation, Wrapping
 from torchlint.flow.values import CPU, Const, Foreign, Instance, Object, OneOf, Unknown, Value, options, text_of
-from torchlint.knowledge.checkpoints import PREFIXES
+from torchlint.knowledge.checkpoints import INNER_MODELS, PREFIXES
 from torchlint.knowledge.distributed import PREPARES_FOR_RANKS
 from torchlint.syntax import ir
 
 _WRAPPING = "<wrapping>"
-_INNER_MODELS = ("module", "_orig_mod")
 _HANDS_OUT_INNER = r"\.(?:module|_orig_mod)\b(?![.(])|['\"](?:module|_orig_mod)['\"]\s*,|unwrap_model|\.prepare\("
 
 
@@ -101,7 +100,7 @@ def _note_placement(m: Machine, receiver: Value, name: str, call: Invocation, re
     m.emit(Placement(call.site, identity(m, receiver), device.is_gpu, device.is_certain, may_be_cpu, is_chosen))
 
 
-@watch.library_call(" ".join(PREFIXES))
+@watch.library_call(PREFIXES)
 def _note_wrapping(m: Machine, name: str, call: Invocation, result: Value) -> None:
     for module in options(call.get(0, "module") or result):
         if isinstance(module, Object):
@@ -124,7 +123,7 @@ def _replaces(m: Machine, module: Object, call: Invocation) -> bool:
         return False
     target = statement.targets[0]
     own = target.id if isinstance(target, ir.Name) else target.name if isinstance(target, ir.Attribute) else None
-    scopes = [m.scope, m.loaded.namespaces[m.run.path].scope, *(scope for _, scope in m.scopes)]
+    scopes = [m.scope, *m.live_scopes()]
     holders = [x.attributes for x in m.scope.values() if isinstance(x, Instance) and x is not module]
     home = [m.scope] if isinstance(target, ir.Name) else holders
     return own is not None and all(
@@ -166,9 +165,9 @@ def _prefix(m: Machine, module: Object, wrapping: Wrapping | None, call: Invocat
     if wrapping is None:
         return ""
     receiver = call.node.func.value
-    if isinstance(receiver, ir.Attribute) and receiver.name in _INNER_MODELS:
+    if isinstance(receiver, ir.Attribute) and receiver.name in INNER_MODELS:
         return "" if wrapping.replaces_model else None
-    if m.activation.method_of and m.activation.method_of[1] is module:
+    if m.activation.receiver is module:
         return ""
     paths = {frame.path for frame in (*m.frame.chain(), *wrapping.frame.chain())}
     is_ambiguous = isinstance(receiver, ir.Call) or any(re.search(_HANDS_OUT_INNER, m.project.text(x)) for x in paths)

@@ -7,13 +7,16 @@ from collections.abc import Iterator
 
 from torchlint.findings import Note, Site
 from torchlint.flow import gpu, modules, watch
+from torchlint.flow.certainty import is_none, stays_on
+from torchlint.flow.contents import leaves, one_or_many
+from torchlint.flow.context import Loop
 from torchlint.flow.events import Backward
 from torchlint.flow.invocation import Invocation
+from torchlint.flow.joins import on_each_path
 from torchlint.flow.machine import Machine
 from torchlint.flow.topics.checkpoint_events import File, Keys, Load, Restore, Save, Snapshot
 from torchlint.flow.topics.checkpoint_models import describe, has_found_gpu, identity
 from torchlint.flow.values import (
-    EITHER,
     NONE,
     Const,
     Foreign,
@@ -21,19 +24,18 @@ from torchlint.flow.values import (
     Mapping,
     Object,
     Operation,
-    Seq,
     Tensor,
     Unknown,
     Value,
     constant,
-    leaves,
     options,
     text_of,
 )
 from torchlint.knowledge import checkpoints
+from torchlint.knowledge.pytorch import OPTIMIZER
 
-_OPTIMIZER = "torch.optim.Optimizer"
 _LOADED = "<loaded>"
+_MAX_NESTING = 3
 
 
 class _States:
@@ -66,10 +68,6 @@ def _file(m: Machine, path: Value) -> File:
     return File(identity(m, path), text and os.path.basename(text), isinstance(path, Const) and not path.origin)
 
 
-def _is_left_out(argument: Value | None) -> bool:
-    return argument is None or (isinstance(argument, Const) and argument.value is None and not argument.origin)
-
-
 @watch.library_call("torch.load")
 def _note_load(m: Machine, name: str, call: Invocation, result: Value) -> None:
     states = m.ledger(_States)
@@ -78,9 +76,9 @@ def _note_load(m: Machine, name: str, call: Invocation, result: Value) -> None:
     load = Load(
         call.site,
         _file(m, path),
-        is_mapped=not _is_left_out(target) or bool(call.more_args or call.more_keywords),
+        is_mapped=not is_none(target) or call.has_more,
         device=gpu.as_device(target),
-        weights_only=bool(flag.value) if isinstance(flag, Const) and not _is_left_out(flag) else None,
+        weights_only=bool(flag.value) if isinstance(flag, Const) and not is_none(flag) else None,
         has_unknown_arguments=not is_known or bool(call.more_keywords or call.get(2, "pickle_module")),
         needs_gpu=has_found_gpu(m),
         is_for_part=bool(m.building),
@@ -111,7 +109,7 @@ def _note_lookup(m: Machine, receiver: Value, name: str, call: Invocation, resul
 
 
 @watch.loop_start
-def _note_iteration(m: Machine, loop: object, source: Value) -> None:
+def _note_iteration(m: Machine, loop: Loop, source: Value) -> None:
     if isinstance(source, Unknown):
         _note_edit(m, [source])
 
@@ -122,7 +120,7 @@ def _note_unseen_use(m: Machine, name: str, call: Invocation, receiver: Value | 
         _note_edit(m, call.args)
 
 
-@watch.library_call("builtins.{list,sorted} torch.nn.utils.consume_prefix_in_state_dict_if_present")
+@watch.library_call(checkpoints.KEY_READERS)
 def _note_listing(m: Machine, name: str, call: Invocation, result: Value) -> None:
     _note_edit(m, call.args[:1])
 
@@ -150,7 +148,7 @@ def _note_snapshot(m: Machine, receiver: Value, name: str, call: Invocation, res
     if isinstance(receiver, Instance):
         is_live = receiver.net is not None and not receiver.cls.find(name)
     elif isinstance(receiver, Foreign):
-        is_live = receiver.net is not None or receiver.kind == _OPTIMIZER
+        is_live = receiver.net is not None or receiver.kind == OPTIMIZER
     else:
         is_live = isinstance(receiver, Unknown) and bool(receiver.net or not receiver.is_from_library)
     if is_live and isinstance(receiver, Object):
@@ -171,8 +169,7 @@ def _note_restore(m: Machine, receiver: Value, name: str, call: Invocation, resu
     if not (isinstance(receiver, Object) and receiver.net):
         return
     states = m.ledger(_States)
-    strict = call.get(1, "strict")
-    is_strict = strict is None or (isinstance(strict, Const) and bool(strict.value))
+    is_strict = stays_on(call.get(1, "strict"))
     shares = "assign" in call.keywords or (isinstance(receiver, Instance) and receiver.cls.find(name) is not None)
     for state in options(call.get(0, "state_dict") or NONE):
         if snapshot := states.taken.get(state):
@@ -209,7 +206,7 @@ def _note_survivors(m: Machine, backward: Backward, outputs: Value) -> None:
     if not (states.before_training and m.rounds):
         return
     waiting, states.before_training = states.before_training, []
-    scopes = [m.loaded.namespaces[m.run.path].scope, *(scope for _, scope in m.scopes)]
+    scopes = m.live_scopes()
     stores = [*scopes, *(x.attributes for scope in scopes for x in scope.values() if isinstance(x, Instance))]
     for load, holders in waiting:
         if load.restores and m.state.get((_LOADED, load)):
@@ -236,16 +233,16 @@ def _note_save(m: Machine, name: str, call: Invocation, result: Value) -> None:
 def _snapshots(states: _States, value: Value) -> list[Snapshot]:
     if value in states.taken:
         return [states.taken[value]]
-    if not (isinstance(value, Tensor) and value.operation and value.operation.name == EITHER):
+    if not (paths := on_each_path(value)):
         return []
-    first, second = value.operation.call.args
+    first, second = paths
     found = _snapshots(states, second)
     others = found and _snapshots(states, first)
     return others and found + others
 
 
 def _entries(value: Value, keys: Keys) -> Iterator[tuple[Keys, Value]]:
-    if isinstance(value, Mapping) and len(keys) < 3:
+    if isinstance(value, Mapping) and len(keys) < _MAX_NESTING:
         for key, item in value.entries.items():
             yield from _entries(item, (*keys, key))
     if not isinstance(value, Mapping) or not value.is_exact:
@@ -253,7 +250,7 @@ def _entries(value: Value, keys: Keys) -> Iterator[tuple[Keys, Value]]:
 
 
 def _refusal(states: _States, value: Value, save: Site) -> Note | None:
-    for item in value.items if isinstance(value, Seq) else (value,):
+    for item in one_or_many(value):
         if isinstance(item, Object) and item.net and not isinstance(item, Unknown):
             return save.note("a whole model is saved here")
         if isinstance(item, Instance):

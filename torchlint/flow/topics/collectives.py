@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from torchlint.findings import Site
 from torchlint.flow import attributes, gpu, ranks, watch
+from torchlint.flow.certainty import is_always_on
 from torchlint.flow.events import Event
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
@@ -82,7 +83,7 @@ def _join(m: Machine, name: str, call: Invocation, result: Value) -> None:
         m.emit(DeviceChoice(call.site))
 
 
-@watch.library_call(" ".join(f"torch.distributed.{x}" for x in (*distributed.COLLECTIVES, *distributed.TRANSFERS)))
+@watch.library_call(f"torch.distributed.{x}" for x in (*distributed.COLLECTIVES, *distributed.TRANSFERS))
 def _collective(m: Machine, name: str, call: Invocation, result: Value) -> None:
     name = name.rpartition(".")[2]
     if name in distributed.TRANSFERS:
@@ -90,11 +91,8 @@ def _collective(m: Machine, name: str, call: Invocation, result: Value) -> None:
         return
     position = distributed.COLLECTIVES[name]
     is_for_all = all(map(_is_world, options(call.get(position, "group") or NONE)))
-    flag = constant(call.get(position + 1, "async_op"))
-    is_asynchronous = bool(flag and flag.value is True and not flag.origin)
-    m.emit(
-        Collective(call.site, name, name, is_for_all and not (call.more_args or call.more_keywords), is_asynchronous)
-    )
+    is_asynchronous = is_always_on(call.get(position + 1, "async_op"))
+    m.emit(Collective(call.site, name, name, is_for_all and not call.has_more, is_asynchronous))
     progress = m.ledger(Progress)
     if "object" in name or (name == "barrier" and "device_ids" not in call.keywords and not progress.has_sent_tensor):
         _use_current_device(m, call.site, f"`{name}`")
@@ -108,13 +106,13 @@ def _is_world(group: Value) -> bool:
     return isinstance(group, Const) and group.value is None
 
 
-@watch.method_call(" ".join(name for methods in distributed.COLLECTIVE_METHODS.values() for name in methods))
+@watch.method_call(name for methods in distributed.COLLECTIVE_METHODS.values() for name in methods)
 def _collective_method(m: Machine, receiver: Value, name: str, call: Invocation, result: Value) -> None:
     if kind := distributed.COLLECTIVE_METHODS.get(_framework_class(m, receiver, name), {}).get(name):
         m.emit(Collective(call.site, name, kind, "group" not in call.keywords))
 
 
-@watch.library_call(" ".join(distributed.COLLECTIVE_FUNCTIONS))
+@watch.library_call(distributed.COLLECTIVE_FUNCTIONS)
 def _collective_function(m: Machine, name: str, call: Invocation, result: Value) -> None:
     kind = next(kind for names, kind in distributed.COLLECTIVE_FUNCTIONS.items() if name in lookup.expand(names))
     m.emit(Collective(call.site, name.rpartition(".")[2], kind, "process_set" not in call.keywords))
@@ -129,7 +127,7 @@ def _log_across_ranks(m: Machine, receiver: Value, name: str, call: Invocation, 
 
 
 class _Engines(set[Value]):
-    pass
+    """What DeepSpeed has returned in the place of a model."""
 
 
 @watch.library_call(distributed.MAKES_ENGINE)
@@ -164,7 +162,7 @@ def _replicate(m: Machine, name: str, call: Invocation, result: Value) -> None:
 
 
 class _Sharded(set[Value]):
-    pass
+    """The models whose weights are spread over all ranks."""
 
 
 @watch.library_call(distributed.FSDP)
@@ -221,7 +219,7 @@ def _query(m: Machine, name: str, call: Invocation, result: Value) -> None:
         _use_current_device(m, call.site, f"`{name}()`")
 
 
-@gpu.using
+@watch.gpu_use
 def _place(m: Machine, site: Site, device: Device) -> None:
     if device.index is None and not device.varies:
         _use_current_device(m, site, "a move to the GPU without an index")

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from torchlint.findings import Site
 from torchlint.flow import gpu, watch
+from torchlint.flow.certainty import by_default
 from torchlint.flow.events import DeviceList, Event
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import environment
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import NONE, Device, Origin, Seq, Value, by_default, text_of
+from torchlint.flow.values import NONE, Device, Origin, Seq, Value, text_of
 from torchlint.knowledge.distributed import RANK_OPTIONS
 from torchlint.knowledge.pytorch import WRAPPERS
+from torchlint.knowledge.shell import VISIBLE_DEVICES
 
 
 class MissingGpu(Event):
@@ -36,15 +38,15 @@ def _use(m: Machine, site: Site, device: Device | None) -> None:
         m.emit(MissingGpu(site, device.index, device.chosen_by, visible, is_latent=not is_missing))
 
 
-gpu.using(_use)
+watch.gpu_use(_use)
 
 
 def _fails_for_other_values(m: Machine, index: Origin | None, visible: DeviceList) -> bool:
     if index is None or not index.option or index.option in RANK_OPTIONS or index in m.ledger(_Counted):
         return False
     if visible.origin is None:
-        return visible.count == 1 and not environment.is_inherited(m, environment.VISIBLE_DEVICES)
-    listed = (text_of(environment.read(m, environment.VISIBLE_DEVICES)) or "").split(",")
+        return visible.count == 1 and not environment.is_inherited(m, VISIBLE_DEVICES)
+    listed = (text_of(environment.read(m, VISIBLE_DEVICES)) or "").split(",")
     return index == visible.origin and all(item.strip() == str(position) for position, item in enumerate(listed))
 
 
@@ -54,7 +56,7 @@ def _count(m: Machine, name: str, call: Invocation, result: Value) -> None:
         m.ledger(_Counted).add(result.origin)
 
 
-@watch.library_call(" ".join(WRAPPERS))
+@watch.library_call(WRAPPERS)
 def _wrap(m: Machine, name: str, call: Invocation, result: Value) -> None:
     ids = by_default(call.get(1, "device_ids") or NONE)
     for index in ids.items if isinstance(ids, Seq) and ids.is_exact else ():

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from torchlint.findings import Site
 from torchlint.flow import watch
+from torchlint.flow.contents import leaves
 from torchlint.flow.events import Event
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library.data import Collations
@@ -21,11 +23,8 @@ from torchlint.flow.values import (
     Tensor,
     Unknown,
     Value,
-    leaves,
 )
 from torchlint.knowledge import devices, distributed
-
-_CONTAINERS_HAVE_TOO = frozenset({"contiguous", "detach", "add", "flatten"})
 
 
 class Discard(Event):
@@ -41,7 +40,7 @@ class _Collated(dict[Value, bool]):
 
 
 @watch.batch
-def _note_batch(m: Machine, loader: Object, site: object, batch: Tensor) -> None:
+def _note_batch(m: Machine, loader: Object, site: Site, batch: Tensor) -> None:
     if isinstance(loader, Foreign) and loader.kind == distributed.LOADER:
         made = m.ledger(Collations).get(loader)
         if "collate_fn" not in loader.attributes or (made and all(_is_made_of_tensors(m, x) for x in made)):
@@ -68,12 +67,12 @@ def _is_real_tensor(m: Machine, value: Value, depth: int = 4) -> bool:
     owner, _, function = name.rpartition(".")
     if name == EITHER:
         return bool(depth) and all(_is_real_tensor(m, x, depth - 1) for x in inputs)
-    if owner == "torch.Tensor" and (function not in devices.PURE_METHODS or function in _CONTAINERS_HAVE_TOO):
+    if owner == "torch.Tensor" and (function not in devices.PURE_METHODS or function in devices.CONTAINERS_HAVE_TOO):
         return bool(depth and inputs) and _is_real_tensor(m, inputs[0], depth - 1)
     return bool(name) and owner in ("", "torch", "torch.Tensor", "torch.nn", "torch.nn.functional")
 
 
-@watch.method_call(" ".join(devices.PURE_METHODS))
+@watch.method_call(devices.PURE_METHODS)
 def _method(m: Machine, receiver: Value, name: str, call: Invocation, result: Value) -> None:
     if not call.is_statement or "out" in call.keywords:
         return
@@ -83,17 +82,14 @@ def _method(m: Machine, receiver: Value, name: str, call: Invocation, result: Va
         m.emit(Discard(call.site, name, is_weight=isinstance(receiver, Parameter)))
     elif isinstance(receiver, Object) and receiver.net:
         m.emit(Discard(call.site, name, is_tensor=False))
-    elif not isinstance(receiver, (Instance, Foreign)) and name not in _CONTAINERS_HAVE_TOO | {"scatter"}:
+    elif not isinstance(receiver, (Instance, Foreign)) and name not in devices.CONTAINERS_HAVE_TOO | {"scatter"}:
         m.emit(Discard(call.site, name, is_tensor=None))
 
 
 @watch.library_call(devices.PURE_FUNCTIONS)
 def _function(m: Machine, name: str, call: Invocation, result: Value) -> None:
-    if call.is_statement and not (call.more_args or call.more_keywords or {"out", "inplace"} & call.keywords.keys()):
+    if call.is_statement and not (call.has_more or {"out", "inplace"} & call.keywords.keys()):
         may_be_in_place = any(getattr(arg, "value", None) is True for arg in call.args[1:])
         if not may_be_in_place:
-            m.emit(
-                Discard(
-                    call.site, name.rpartition(".")[2], is_method=False, is_weight=isinstance(call.get(0), Parameter)
-                )
-            )
+            is_weight = isinstance(call.get(0), Parameter)
+            m.emit(Discard(call.site, name.rpartition(".")[2], is_method=False, is_weight=is_weight))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from torchlint.flow import watch
+from torchlint.flow.contents import leaves
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
 from torchlint.flow.parsers import PARSER, Parser, Parsers
-from torchlint.flow.values import Value, leaves
+from torchlint.flow.values import Value
 
 
 @watch.unseen_call

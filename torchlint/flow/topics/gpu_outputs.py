@@ -20,6 +20,10 @@ class _OnGpu(dict[int, tuple[Operation, Site]]):
     """The forward pass behind each operation, by its identity. Views and `.data` share theirs."""
 
 
+class _Moved(dict[int, Operation]):
+    """The operations whose result has been moved on some path."""
+
+
 def _made_at(m: Machine, value: Value) -> Site | None:
     if not (isinstance(value, Tensor) and value.device and value.device.is_gpu):
         return None
@@ -38,15 +42,8 @@ def _run(m: Machine, module: Object, call: Invocation, result: Value) -> None:
         return
     device = module.attributes.get(DEVICE)
     is_on_gpu = isinstance(device, Device) and device.is_gpu and is_sure(m, device)
-    if is_on_gpu and result.operation.name.startswith("torch.nn.") and not m.ledger(_Moved).holds(result):
+    if is_on_gpu and result.operation.name.startswith("torch.nn.") and id(result.operation) not in m.ledger(_Moved):
         _note(m, result, call.site)
-
-
-class _Moved(dict[int, Operation]):
-    """The operations whose result has been moved on some path."""
-
-    def holds(self, tensor: Tensor) -> bool:
-        return id(tensor.operation) in self
 
 
 @watch.method_call("cpu to type type_as")
@@ -57,7 +54,7 @@ def _move(m: Machine, receiver: Value, name: str, call: Invocation, result: Valu
             m.ledger(_Moved)[id(receiver.operation)] = receiver.operation
 
 
-@watch.method_call(" ".join(devices.KEEP_DEVICE))
+@watch.method_call(devices.KEEP_DEVICE)
 def _keep(m: Machine, receiver: Value, name: str, call: Invocation, result: Value) -> None:
     if site := _made_at(m, receiver):
         _note(m, result, site)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from torchlint.flow import modules
-from torchlint.flow.library.dispatch import OPTIMIZER, WEIGHTS
+from torchlint.flow.library.dispatch import WEIGHTS
 from torchlint.flow.topics.gradient_events import Action, Owner, Scaler
 from torchlint.flow.values import Class, Const, Foreign, Instance, Mapping, Object, OneOf, Parameter, Seq, Tensor, Value
 from torchlint.knowledge import lookup
+from torchlint.knowledge.pytorch import OPTIMIZER
 from torchlint.knowledge.traits import Trait
 
 
@@ -34,9 +35,6 @@ class Cast:
     def scaler(self, value: Value) -> Scaler:
         return self.scalers.setdefault(value, Scaler(is_lent=value in self.lent))
 
-    def is_optimizer(self, value: Value) -> bool:
-        return is_optimizer(value) or (isinstance(value, Object) and "param_groups" in value.attributes)
-
     def owner(self, value: Value) -> Owner:
         owner = self.owners.get(value)
         if owner is None:
@@ -46,7 +44,7 @@ class Cast:
         elif isinstance(value, Object) and value.net:
             self._weigh(owner, value)  # it may have new parts
         if isinstance(value, Object):
-            owner.is_optimizer |= self.is_optimizer(value)
+            owner.is_optimizer |= acts_as_optimizer(value)
             owner.uncalled = frozenset(value.attributes.keys() & ("step", "zero_grad"))
         return owner
 
@@ -77,6 +75,10 @@ def is_optimizer(value: Value) -> bool:
     if isinstance(value, Instance):
         return is_optimizer_class(value.cls)
     return isinstance(value, Foreign) and value.kind == OPTIMIZER
+
+
+def acts_as_optimizer(value: Value) -> bool:
+    return is_optimizer(value) or (isinstance(value, Object) and "param_groups" in value.attributes)
 
 
 def is_optimizer_class(cls: Class) -> bool:

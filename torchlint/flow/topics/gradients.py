@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from torchlint.findings import Site
 from torchlint.flow import watch
+from torchlint.flow.certainty import is_always_off
+from torchlint.flow.contents import leaves
 from torchlint.flow.events import Backward
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
 from torchlint.flow.topics import lineage
 from torchlint.flow.topics.gradient_events import Action, Kind, Owner, Scaler
-from torchlint.flow.topics.gradient_owners import Cast, has_own, is_optimizer, is_optimizer_class
+from torchlint.flow.topics.gradient_owners import Cast, acts_as_optimizer, has_own, is_optimizer, is_optimizer_class
 from torchlint.flow.values import (
     NONE,
+    TRUE,
     Const,
+    External,
     Foreign,
     Function,
     Instance,
@@ -23,7 +27,6 @@ from torchlint.flow.values import (
     Unknown,
     Value,
     constant,
-    leaves,
     options,
 )
 from torchlint.knowledge import training
@@ -79,8 +82,8 @@ def _note_scheduler(m: Machine, scheduler: Value, optimizer: Value | None) -> No
 
 @watch.library_call(training.SCALERS)
 def _make_scaler(m: Machine, name: str, call: Invocation, result: Value) -> None:
-    enabled = call.keywords.get("enabled")
-    m.ledger(Cast).scalers[result] = Scaler(isinstance(enabled, Const) and not (enabled.value or enabled.origin))
+    enabled = call.keywords.get("enabled", TRUE)
+    m.ledger(Cast).scalers[result] = Scaler(is_always_off(enabled))
 
 
 @watch.method_call("scale")
@@ -158,7 +161,7 @@ def _step(m: Machine, receiver: Value, name: str, call: Invocation, result: Valu
     if receiver in cast.schedulers:
         for owner in cast.schedulers[receiver]:
             _record(m, call.site, Kind.SCHEDULE, owner, receiver, is_plain=not call.values())
-    elif receiver in cast.scalers or any(map(cast.is_optimizer, _objects(given))):
+    elif receiver in cast.scalers or any(map(acts_as_optimizer, _objects(given))):
         cast.scaler(receiver)
         for optimizer in _objects(given) or [m.unknown()]:
             owner = cast.owner(optimizer)
@@ -189,12 +192,18 @@ def _add_weights(m: Machine, receiver: Value, name: str, call: Invocation, resul
 
 @watch.library_call(training.CLIPPING_FUNCTIONS)
 def _clip(m: Machine, name: str, call: Invocation, result: Value) -> None:
-    limit = constant(call.get(1, "max_norm"))
-    where = call.site_of(1, "max_norm")
-    is_infinite = "inf" in m.project.text(where.path)[where.start : where.end].lower() and not call.is_statement
+    given = call.get(1, "max_norm") or NONE
+    limit = constant(given)
+    is_infinite = not call.is_statement and any(map(_is_infinity, options(given)))
     only_measures = is_infinite or bool(limit and isinstance(limit.value, (int, float)) and limit.value >= _NO_LIMIT)
     owner = m.ledger(Cast).owner(call.get(0, "parameters") or m.unknown())
     _record(m, call.site, Kind.CLIP, owner, is_plain=not only_measures)
+
+
+def _is_infinity(value: Value) -> bool:
+    if isinstance(value, External):
+        return value.name.lower().endswith((".inf", ".infinity"))
+    return isinstance(value, Const) and value.value == float("inf")
 
 
 @watch.method_call(training.CLIPPING_METHODS)
@@ -212,8 +221,8 @@ def _is_gradient(value: Value) -> bool:
 
 
 def _edit(m: Machine, site: Site) -> None:
-    method = m.activation.method_of
-    if not (method and is_optimizer_class(method[0])):  # there it is a part of the step
+    cls = m.activation.owner
+    if not (cls and is_optimizer_class(cls)):  # there it is a part of the step
         _record(m, site, Kind.EDIT)
 
 
@@ -252,8 +261,7 @@ def _unseen(m: Machine, name: str, call: Invocation, receiver: Value | None) -> 
             if isinstance(leaf, Object):
                 is_suspect |= _lend(cast, leaf, bool(m.rounds)) or (is_for_effect and leaf.net is not None)
     if is_suspect or training.MAY_TOUCH_GRADIENTS.search(name):
-        m.locate(action := Action(call.site, Kind.UNSEEN, Owner()))
-        m.run.add(action)
+        m.note(Action(call.site, Kind.UNSEEN, Owner()))
 
 
 def _lend(cast: Cast, value: Object, is_in_loop: bool) -> bool:

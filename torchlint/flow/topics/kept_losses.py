@@ -5,20 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from torchlint.flow import watch
-from torchlint.flow.context import Loop, Round
+from torchlint.flow.contents import graph_of, leaves
+from torchlint.flow.context import Round
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
 from torchlint.flow.topics import lineage
 from torchlint.flow.topics.gradient_events import Keep
 from torchlint.flow.topics.gradient_owners import Cast
-from torchlint.flow.values import Mapping, Object, Seq, Tensor, Unknown, Value, graph_of, leaves
+from torchlint.flow.values import Mapping, Object, Seq, Tensor, Unknown, Value
 from torchlint.knowledge import training
 from torchlint.syntax import ir
 
 
 @dataclass
 class _Kept:
-    loop_starts: dict[Loop, int] = field(default_factory=dict)
     in_lists: dict[Value, list[Keep]] = field(default_factory=dict)
     emptied: set[Seq] = field(default_factory=set)
     meters: dict[Value, tuple[Round, ...]] = field(default_factory=dict)
@@ -41,8 +41,7 @@ def _record(m: Machine, value: Value, holder: Value, outlived: tuple[Round, ...]
     graph = graph_of(*m.ledger(_Kept).outputs.intersection(sources))
     keep = Keep(m.here, frozenset(map(token, sources)), token(holder), is_total, outlived, graph)
     keep.is_last_operand = value in sources and not (isinstance(value, Unknown) and value.attributes and not is_total)
-    m.locate(keep)
-    m.run.add(keep)
+    m.note(keep)
     return keep
 
 
@@ -94,16 +93,10 @@ def _has_term(formula: ir.Expr, total: str, text: str) -> bool:
     return text[formula.start : formula.end] == total
 
 
-@watch.loop_start
-def _start_loop(m: Machine, loop: Loop, source: Value) -> None:
-    if not (m.forward or m.building):
-        m.ledger(_Kept).loop_starts[loop] = m.tick()
-
-
 @watch.storing
 def _store_total(m: Machine, holder: Value, born: int, value: Value) -> None:
     if m.rounds and not m.forward and (kept := m.ledger(_Kept)).total and kept.total[0] is value:
-        kept.total[1].outlived = tuple(x for x in m.rounds if born < kept.loop_starts.get(x.loop, 0))
+        kept.total[1].outlived = tuple(x for x in m.rounds if born < x.loop.start)
         kept.total = None
 
 

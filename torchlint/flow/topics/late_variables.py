@@ -6,7 +6,6 @@ from torchlint.findings import Site
 from torchlint.flow import gpu, watch
 from torchlint.flow.events import EnvWrite, Event
 from torchlint.flow.invocation import Invocation
-from torchlint.flow.library import environment
 from torchlint.flow.machine import Machine
 from torchlint.flow.values import Value, text_of
 from torchlint.knowledge import devices, distributed
@@ -55,7 +54,7 @@ def _allocate(m: Machine, receiver: Value, name: str, call: Invocation, result: 
         _has_read(m, Reader.ALLOCATOR, call.site)
 
 
-@watch.library_call(f"{distributed.DDP} torch.distributed.{{barrier,broadcast,all_reduce,all_gather}}")
+@watch.library_call(distributed.STARTS_NCCL)
 def _communicate(m: Machine, name: str, call: Invocation, result: Value) -> None:
     _has_read(m, Reader.NCCL, call.site)
 
@@ -71,7 +70,7 @@ def _set_threads(m: Machine, name: str, call: Invocation, result: Value) -> None
     m.emit(ThreadCount(call.site))
 
 
-@environment.writing
+@watch.environment_write
 def _write(m: Machine, write: EnvWrite, value: Value) -> None:
     variable = write.variable
     row = devices.LATE_NCCL if variable.startswith("NCCL_") else devices.EARLY_VARIABLES.get(variable)
@@ -86,7 +85,7 @@ def _write(m: Machine, write: EnvWrite, value: Value) -> None:
         writes.late.append(m.emit(LateWrite(write.site, write, *row, reading)))
 
 
-@environment.reading
+@watch.environment_read
 def _read(m: Machine, variable: str) -> None:
     for late in m.ledger(_Writes).late:
         late.is_honoured |= late.write.variable == variable

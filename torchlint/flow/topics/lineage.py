@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from torchlint.flow.contents import parts
 from torchlint.flow.values import (
     EITHER,
     Const,
@@ -15,7 +16,6 @@ from torchlint.flow.values import (
     Unknown,
     Value,
     options,
-    parts,
 )
 from torchlint.knowledge import training
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from torchlint.findings import Site
 from torchlint.flow import conditions, watch
+from torchlint.flow.certainty import by_default, is_always_off
 from torchlint.flow.events import Event
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
@@ -21,11 +22,10 @@ from torchlint.flow.values import (
     Seq,
     Tensor,
     Value,
-    by_default,
     constant,
     options,
 )
-from torchlint.knowledge import throughput
+from torchlint.knowledge import distributed, throughput
 
 
 class RefusedLoader(Event):
@@ -51,7 +51,7 @@ class _Loaders:
     batches: dict[Value, Invocation] = field(default_factory=dict)
 
 
-@watch.library_call("torch.utils.data.DataLoader")
+@watch.library_call(distributed.LOADER)
 def _made(m: Machine, name: str, call: Invocation, loader: Value) -> None:
     m.ledger(_Loaders).calls[loader] = call
     for reason, causes in _refusals(m, call):
@@ -76,13 +76,17 @@ def _refusals(m: Machine, call: Invocation) -> Iterator[tuple[str, list[Value]]]
         size = constant(given.get(name)) if name == "batch_size" else Const(None)
         if "batch_sampler" in on and name in on and size and size.value != 1:
             yield f"`{name}` cannot be used with a `batch_sampler`", [on["batch_sampler"], on[name]]
-    workers = constant(given.get("num_workers", None if call.more_args or call.more_keywords else Const(0)))
+    workers = constant(given.get("num_workers", None if call.has_more else Const(0)))
     if workers and workers.value == 0:
         if "persistent_workers" in on:
             yield "`persistent_workers` needs `num_workers` above 0", [workers, on["persistent_workers"]]
         factor = constant(given.get("prefetch_factor"))
-        if factor and factor.value is not None and (factor.value != 2 or m.project.target.torch >= (2, 0)):
+        if factor and factor.value is not None and not _is_old_default(m, factor):
             yield "`prefetch_factor` needs `num_workers` above 0", [workers, factor]
+
+
+def _is_old_default(m: Machine, factor: Const) -> bool:
+    return factor.value == throughput.OLD_PREFETCH_FACTOR and m.project.target.torch < throughput.PREFETCH_IS_NONE_SINCE
 
 
 def _arguments(call: Invocation) -> dict[str, Value]:
@@ -110,14 +114,10 @@ def _moved(m: Machine, source: Value, name: str, call: Invocation, result: Value
         source = source.base
     if made := m.ledger(_Loaders).batches.pop(source, None):
         given = _arguments(made)
-        is_spelled_out = not made.more_args and not made.more_keywords
-        lacks_workers = _is_off(given.get("num_workers")) and _prepares_items(given.get("dataset", NONE))
-        lacks_pinning = _is_off(given.get("pin_memory"))
+        is_spelled_out = not made.has_more
+        lacks_workers = is_always_off(given.get("num_workers")) and _prepares_items(given.get("dataset", NONE))
+        lacks_pinning = is_always_off(given.get("pin_memory"))
         m.emit(BatchUpload(call.site, made.site, is_spelled_out and lacks_workers, is_spelled_out and lacks_pinning))
-
-
-def _is_off(value: Value | None) -> bool:
-    return value is None or (isinstance(value, Const) and not value.value and not value.origin)
 
 
 def _prepares_items(dataset: Value) -> bool:

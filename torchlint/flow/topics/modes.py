@@ -8,13 +8,15 @@ from itertools import chain
 from typing import NamedTuple
 
 from torchlint.findings import Site
-from torchlint.flow import conditions, forward, modules, watch
+from torchlint.flow import conditions, modules, watch
+from torchlint.flow.certainty import is_usually_off
+from torchlint.flow.contents import leaves
 from torchlint.flow.context import Loop
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import data
 from torchlint.flow.machine import Machine
 from torchlint.flow.topics.mode_events import ModalPass, ModeSwitch
-from torchlint.flow.topics.sensitivity import BATCH_NORM, DROPOUT, LOADED, SENSITIVITY, Sensitivity, is_off, is_usual
+from torchlint.flow.topics.sensitivity import BATCH_NORM, DROPOUT, LOADED, SENSITIVITY, Sensitivity, is_usual
 from torchlint.flow.values import (
     MODE,
     NONE,
@@ -29,7 +31,6 @@ from torchlint.flow.values import (
     Tensor,
     Unknown,
     Value,
-    leaves,
     options,
 )
 from torchlint.knowledge import layers, standard
@@ -50,7 +51,6 @@ class _Ledger:
     finished: dict[object, _Layer] = field(default_factory=dict)
     """The same by module and flags, for a pass that is replayed."""
     optimised: set[Object] = field(default_factory=set)
-    loop_starts: dict[Loop, int] = field(default_factory=dict)
     loaders: dict[Loop, int] = field(default_factory=dict)
 
     def number(self, module: Value) -> int:
@@ -65,26 +65,23 @@ def _note_layer(m: Machine, layer: Object, sensitivity: Sensitivity) -> None:
             running[m.modules_running[-1]] = _Layer(layer, sensitivity)
 
 
-@forward.unseen_layer
+@watch.unseen_layer
 def _unseen_layer(m: Machine, layer: Unknown) -> None:
     _note_layer(m, layer, _HIDDEN)
 
 
 @watch.library_call(layers.DROPOUT_FUNCTIONS)
 def _functional_dropout(m: Machine, name: str, call: Invocation, result: Value) -> None:
-    written = m.project.text(call.site.path)[call.site.start : call.site.end]
-    if m.modules_running and ".training" in written and not is_off(call.get(1, "p")):
+    if m.modules_running and ".training" in m.text_at(call.site) and not is_usually_off(call.get(1, "p")):
         _note_layer(m, m.modules_running[-1], Sensitivity(DROPOUT, call.site.note("the model has dropout here")))
 
 
 @watch.loop_start
 def _note_loop(m: Machine, loop: Loop, source: Value) -> None:
-    if not m.forward and not m.building:
+    source = source.source if isinstance(source, Enumerated) else source
+    if loop.start and isinstance(source, Object) and data.is_loader(source):
         ledger = m.ledger(_Ledger)
-        ledger.loop_starts[loop] = m.tick()
-        source = source.source if isinstance(source, Enumerated) else source
-        if isinstance(source, Object) and data.is_loader(source):
-            ledger.loaders[loop] = ledger.number(source)
+        ledger.loaders[loop] = ledger.number(source)
 
 
 def _with_holders(module: Object | None) -> Iterator[Object]:
@@ -209,7 +206,7 @@ def _emit_pass(m: Machine, ledger: _Ledger, module: Object, call: Invocation, la
     owners = [*_with_holders(module)]
     born = module.attributes.born
     is_fresh = not isinstance(module, Unknown) and MODE not in layer.module.attributes
-    first, method = next(iter(call.values()), NONE), m.activation.method_of
+    first = next(iter(call.values()), NONE)
     m.emit(
         ModalPass(
             call.site,
@@ -229,7 +226,7 @@ def _emit_pass(m: Machine, ledger: _Ledger, module: Object, call: Invocation, la
             has_noise=isinstance(first, Tensor) and _is_noise(first),
             is_dropped=call.is_statement,
             is_older_than_root=bool(m.root and m.scopes and born < m.scopes[0][1].born),
-            is_in_method=bool(method and isinstance(method[1], Instance) and method[1].net),
-            outer_loops=frozenset(x.loop for x in m.rounds if ledger.loop_starts.get(x.loop, born + 1) <= born),
+            is_in_method=m.activation.is_in_module,
+            outer_loops=frozenset(x.loop for x in m.rounds if 0 < x.loop.start <= born),
         )
     )

@@ -8,6 +8,7 @@ from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
 from torchlint.flow.values import Tensor, Unknown, Value
 from torchlint.knowledge.apis import entries, rows
+from torchlint.knowledge.pytorch import OUTDATED_TENSOR_EVIDENCE
 
 _METHODS = {
     api.name.rpartition(".")[2]: api.when
@@ -16,18 +17,16 @@ _METHODS = {
     for api in entries(row)
     if api.is_method
 }
-# Nothing but a tensor has these, so the call itself tells what the receiver is.
-_TELLING = frozenset({"add_", "sub_", "addcmul_", "addcdiv_", "addmm_", "symeig", "btrifact", "btrisolve", "resize_as"})
 
 
 class OutdatedMethod(Event):
     """A tensor's method is called that is outdated in some release."""
 
 
-@watch.method_call(" ".join(_METHODS))
+@watch.method_call(_METHODS)
 def _note(m: Machine, receiver: Value, name: str, call: Invocation, result: Value) -> None:
     when = _METHODS[name]
     if when and when.position != len(call.args):
         return
-    if isinstance(receiver, Tensor) or (isinstance(receiver, Unknown) and name in _TELLING):
+    if isinstance(receiver, Tensor) or (isinstance(receiver, Unknown) and name in OUTDATED_TENSOR_EVIDENCE):
         m.emit(OutdatedMethod(call.site))

@@ -54,7 +54,7 @@ def _load(m: Machine, loader: Object, site: Site, batch: Tensor) -> None:
         m.ledger(_OnHost)[batch] = loader.made_at or site
 
 
-@watch.method_call(" ".join(devices.RESHAPES | devices.CONVERSIONS - {"type_as"}))
+@watch.method_call(devices.RESHAPES | devices.CONVERSIONS - {"type_as"})
 def _keep(m: Machine, receiver: Value, name: str, call: Invocation, result: Value) -> None:
     if name != "squeeze" and (site := _made_at(m, receiver)):
         m.ledger(_OnHost)[result] = site
@@ -85,7 +85,7 @@ def _register(m: Machine, receiver: Value, name: str, call: Invocation, result: 
         m.ledger(_OnHost)[tensor] = None
 
 
-@watch.library_call(f"{distributed.DDP} torch.nn.DataParallel {distributed.FSDP}")
+@watch.library_call(distributed.SCATTERING_WRAPPERS)
 def _scatter(m: Machine, name: str, call: Invocation, result: Value) -> None:
     m.ledger(_Scattering).add(result)
 
@@ -94,7 +94,7 @@ class _Conditions(dict[Device, list[Guard]]):
     """The conditions, other than those that hold by default, under which something was put on each GPU."""
 
 
-@gpu.using
+@watch.gpu_use
 def _place(m: Machine, site: Site, device: Device) -> None:
     if doubtful := [guard for guard in m.guards if not guard.is_default]:
         m.ledger(_Conditions).setdefault(device, []).extend(doubtful)

@@ -34,7 +34,7 @@ def _joined(m: Machine, name: str, call: Invocation, result: Value) -> None:
             ranks.note_test(m, guard.subject, ranks.ALWAYS if guard.outcome else ranks.ALWAYS.negated())
 
 
-@watch.library_call(" ".join(distributed.RANK_ATTRIBUTES))
+@watch.library_call(distributed.RANK_ATTRIBUTES)
 def _framework(m: Machine, name: str, call: Invocation, result: Value) -> None:
     for attribute in distributed.RANK_ATTRIBUTES[name]:
         ranks.mark(m, attributes.get(m, result, attribute))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from torchlint.findings import Site
-from torchlint.flow import conditions, watch
+from torchlint.flow import conditions, names, watch
 from torchlint.flow.events import Event
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
@@ -141,24 +141,15 @@ def _note_batch(m: Machine, loader: Object, site: Site, batch: Value) -> None:
             m.emit(WorkerDraw(drawn_at, loader.made_at))
 
 
-def _callees(function: Function) -> list[str]:
-    """The library's name for each call in a function; empty if it is something else."""
-
-    def spell(node: ir.Node) -> str:
-        if isinstance(node, ir.Attribute):
-            return lookup.member(owner, node.name) if (owner := spell(node.value)) else ""
-        scope = function.closure
-        while isinstance(node, ir.Name) and node.id not in scope and scope.parent:
-            scope = scope.parent
-        value = scope.get(node.id) if isinstance(node, ir.Name) else None
-        return value.name if isinstance(value, External) else ""
-
-    return [spell(node.func) for node in walk(function.node) if isinstance(node, ir.Call)]
+def _callees(function: Function) -> list[tuple[str, ir.Call]]:
+    """Each call in a function, with the library's name for it; empty if it is something else."""
+    known = names.library_names(function)
+    return [(known.get(node.func, ""), node) for node in walk(function.node) if isinstance(node, ir.Call)]
 
 
 def _only_seeds_globals(function: Function) -> bool:
     stores = any(isinstance(x, ir.Declare) or _writes_attribute(x) for x in walk(function.node))
-    return not stores and all(name.endswith(("seed", "get_state")) for name in _callees(function))
+    return not stores and all(name.endswith(("seed", "get_state")) for name, _ in _callees(function))
 
 
 def _writes_attribute(node: ir.Node) -> bool:
@@ -170,9 +161,8 @@ def _gives_numpy_one_seed(function: Function) -> bool:
     if any(isinstance(node, ir.Name) and node.id in parameters for node in walk(function.node)):
         return False
     callees = _callees(function)
-    return "numpy.random.seed" in callees and all(
-        isinstance(node, ir.Call) and node.args and name.endswith((".seed", "manual_seed", "manual_seed_all"))
-        for name, node in zip(callees, (x for x in walk(function.node) if isinstance(x, ir.Call)), strict=True)
+    return "numpy.random.seed" in dict(callees) and all(
+        call.args and name.endswith((".seed", "manual_seed", "manual_seed_all")) for name, call in callees
     )
 
 
@@ -189,7 +179,7 @@ def _note_settings(m: Machine, name: str, call: Invocation, result: Value) -> No
 @watch.library_call(reproducibility.TRAINER)
 def _note_trainer(m: Machine, name: str, call: Invocation, result: Value) -> None:
     given = call.get(1, "args")
-    if given is None and not (call.more_args or call.more_keywords):
+    if given is None and not call.has_more:
         m.emit(TrainerSeed(call.site, None))
     for settings in options(given or NONE):
         if isinstance(settings, Object) and "seed" not in settings.attributes and settings in m.ledger(_Settings):

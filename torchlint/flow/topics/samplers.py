@@ -7,30 +7,17 @@ from collections.abc import Iterator
 
 from torchlint.findings import Site
 from torchlint.flow import conditions, ranks, watch
+from torchlint.flow.contents import leaves
 from torchlint.flow.context import Loop
 from torchlint.flow.events import Event
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import data
 from torchlint.flow.machine import Machine
 from torchlint.flow.topics.collectives import Progress
-from torchlint.flow.values import (
-    NONE,
-    TRUE,
-    Class,
-    Const,
-    Foreign,
-    Function,
-    Instance,
-    Object,
-    Seq,
-    Value,
-    leaves,
-    options,
-)
-from torchlint.knowledge import distributed
+from torchlint.flow.values import NONE, TRUE, Class, Const, Foreign, Function, Instance, Object, Seq, Value, options
+from torchlint.knowledge import distributed, pytorch
 
 _SEEDS_BY_EPOCH = re.compile(r"seed\([^\n]*\.epoch\b")
-_WHOLE_SAMPLERS = (".RandomSampler", ".SequentialSampler")
 
 
 class Sampler(Event):
@@ -66,7 +53,7 @@ class SingleRound(Event):
 
 
 class _Samplers(dict[Value, Sampler]):
-    pass
+    """The event that made each."""
 
 
 @watch.library_call(distributed.SAMPLER)
@@ -144,20 +131,22 @@ def _is_undivided(m: Machine, loader: Object) -> bool:
     if not isinstance(loader, Foreign) or loader.kind != distributed.LOADER or m.ledger(ranks.Ranks).is_computed_with:
         return False
     choices = [*options(given.get("sampler", NONE)), *options(given.get("batch_sampler", NONE))]
-    takes_all = all(isinstance(x, Const) or getattr(x, "kind", "").endswith(_WHOLE_SAMPLERS) for x in choices)
+    takes_all = all(
+        isinstance(x, Const) or getattr(x, "kind", "").endswith(distributed.WHOLE_SAMPLERS) for x in choices
+    )
     return takes_all and all(_is_whole(m, dataset) for dataset in options(given.get("dataset", NONE)))
 
 
 def _is_whole(m: Machine, dataset: Value) -> bool:
     if isinstance(dataset, Foreign):
-        return dataset.kind.startswith(("torchvision.datasets.", "torchaudio.datasets."))
+        return dataset.kind.startswith(pytorch.LIBRARY_DATA_SETS)
     if not isinstance(dataset, Instance) or not dataset.cls.find("__getitem__") or dataset.cls.find("__iter__"):
         return False
     return dataset not in m.ledger(_GivenRank) and not any(ranks.is_rank(m, leaf) for leaf in leaves(dataset, 1))
 
 
 class _GivenRank(set[Value]):
-    pass
+    """The instances whose constructor got a rank."""
 
 
 @watch.construction

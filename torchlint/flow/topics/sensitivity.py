@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from torchlint.findings import Note, Site
 from torchlint.flow import conditions, modules, watch
+from torchlint.flow.certainty import is_usually_off
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
 from torchlint.flow.values import NONE, TRUE, Const, Object, Plain, Value, constant, text_of
@@ -37,16 +38,11 @@ def _mark(m: Machine, layer: Value, effect: str, site: Site, is_sure: bool = Tru
         layer.attributes[SENSITIVITY] = Sensitivity(effect if is_sure else "", cause)
 
 
-def is_off(given: Value | None) -> bool:
-    known = constant(given)
-    return known is not None and not known.value
-
-
-@watch.library_call(" ".join(layers.DROPOUT_LAYERS))
+@watch.library_call(layers.DROPOUT_LAYERS)
 def _dropout_layer(m: Machine, name: str, call: Invocation, result: Value) -> None:
     is_depth = name == layers.STOCHASTIC_DEPTH
     rate = (call.get(0, "drop_prob") or Const(0.0)) if is_depth else call.get(0, "p")
-    if not is_off(rate) and not m.forward:  # `eval()` cannot reach one that is built there
+    if not is_usually_off(rate) and not m.forward:  # `eval()` cannot reach one that is built there
         _mark(m, result, DROPOUT, call.site, is_sure=not is_depth or constant(rate) is not None)
 
 
@@ -54,14 +50,14 @@ def _dropout_layer(m: Machine, name: str, call: Invocation, result: Value) -> No
 def _batch_norm_layer(m: Machine, name: str, call: Invocation, result: Value) -> None:
     momentum = constant(call.get(2, "momentum"))
     keeps_last_batch_only = momentum is not None and momentum.value == 1
-    if not (keeps_last_batch_only or is_off(call.get(4, "track_running_stats"))):
+    if not (keeps_last_batch_only or is_usually_off(call.get(4, "track_running_stats"))):
         _mark(m, result, BATCH_NORM, call.site)
 
 
-@watch.library_call(" ".join(layers.DROPOUT_OPTIONS))
+@watch.library_call(layers.DROPOUT_OPTIONS)
 def _layer_with_dropout(m: Machine, name: str, call: Invocation, result: Value) -> None:
     position, default = layers.DROPOUT_OPTIONS[name]
-    if not is_off(call.get(position, "dropout") or Const(default)):
+    if not is_usually_off(call.get(position, "dropout") or Const(default)):
         _mark(m, result, DROPOUT, call.site)
 
 

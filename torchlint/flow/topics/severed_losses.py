@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from torchlint.findings import Site
 from torchlint.flow import watch
+from torchlint.flow.contents import graph_of, leaves
 from torchlint.flow.context import Guard
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Machine
@@ -25,8 +26,6 @@ from torchlint.flow.values import (
     Unknown,
     Value,
     constant,
-    graph_of,
-    leaves,
 )
 from torchlint.knowledge import training
 
@@ -153,7 +152,8 @@ class _Tracer:
                 raise _ConnectedError
             return cuts[0]
         is_layer = operation.name.startswith("torch.nn.") and name[:1].isupper()
-        if (is_layer and not name.endswith("Loss")) or not (operation.name.startswith("torch.") or len(name) <= 2):
+        is_operator = not name.isidentifier()
+        if (is_layer and not name.endswith("Loss")) or not (operation.name.startswith("torch.") or is_operator):
             raise _ConnectedError
         if tensor.graph - graph_of(*call.values()):
             raise _ConnectedError

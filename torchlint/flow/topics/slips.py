@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 
 from torchlint.findings import Site
-from torchlint.flow import managers, modules, watch
+from torchlint.flow import modules, watch
+from torchlint.flow.certainty import is_usually_off
+from torchlint.flow.contents import one_or_many
 from torchlint.flow.context import Frame
 from torchlint.flow.events import Event
 from torchlint.flow.invocation import Invocation
@@ -17,7 +19,6 @@ from torchlint.flow.values import (
     Instance,
     Object,
     Parameter,
-    Seq,
     Tensor,
     Unknown,
     Value,
@@ -27,6 +28,8 @@ from torchlint.flow.values import (
 from torchlint.knowledge import layers
 
 _LIKE_REQUIRES_GRAD = r"(?i)_?re?q[uireasd]{2,7}_?(?:gr?ad|gard|grd|gra)[a-z]{0,5}_?"
+_LEAST_LIKENESS = 0.85
+"""From here up, by difflib's measure, a name is a misspelling of a flag."""
 
 
 class GradSwitchMade(Event):
@@ -56,13 +59,13 @@ class IdleWrite(Event):
     """The module of torch that was written to, if the flag lives in another."""
 
 
-@watch.library_call(" ".join(layers.GRAD_SWITCHES))
+@watch.library_call(layers.GRAD_SWITCHES)
 def _grad_switch(m: Machine, name: str, call: Invocation, result: Value) -> None:
     if call.node and not call.values():
         m.emit(GradSwitchMade(call.site, name, call.is_statement))
 
 
-@managers.uncalled_manager
+@watch.uncalled_manager
 def _bare_grad_switch(m: Machine, name: str, site: Site) -> None:
     if name in layers.GRAD_SWITCHES:
         m.emit(GradSwitchMade(site, name, is_called=False))
@@ -70,16 +73,13 @@ def _bare_grad_switch(m: Machine, name: str, site: Site) -> None:
 
 @watch.library_call(f"{layers.DROPOUT_FUNCTIONS} {layers.ATTENTION}")
 def _dropout(m: Machine, name: str, call: Invocation, result: Value) -> None:
-    method = m.activation.method_of
-    is_in_module = bool(method and isinstance(method[1], Instance) and method[1].net)
-    if not is_in_module or not call.node or call.more_args or call.more_keywords:
+    if not m.activation.is_in_module or not call.node or call.has_more:
         return
     is_attention = name == layers.ATTENTION
     argument = (4, "dropout_p") if is_attention else (1, "p")
     rate = call.get(*argument)
     is_told = rate is None if is_attention else call.get(2, "training") is not None
-    known = constant(rate)
-    if not is_told and (known is None or known.value):
+    if not is_told and not is_usually_off(rate):
         m.emit(ModelessDropout(call.site, is_attention, call.site_of(*argument)))
 
 
@@ -91,8 +91,7 @@ class _TensorTests(dict[tuple[Frame, Value], list[Value]]):
 def _type_tested(m: Machine, name: str, call: Invocation, result: Value) -> None:
     if len(call.args) == 2 and not isinstance(result, Const):
         value, wanted = call.args
-        kinds = wanted.items if isinstance(wanted, Seq) else [wanted]
-        if all(isinstance(x, External) and x.name.endswith(("Tensor", ".Parameter")) for x in kinds):
+        if all(isinstance(x, External) and x.name.endswith(("Tensor", ".Parameter")) for x in one_or_many(wanted)):
             m.ledger(_TensorTests).setdefault((m.frame, value), []).append(result)
 
 
@@ -110,8 +109,7 @@ def _written(m: Machine, holder: Value, name: str, value: Value, site: Site) -> 
         if _may_be_shown_tensor(m, holder):
             return
         is_true = isinstance(value, Const) and value.value
-        method = m.activation.method_of
-        if not is_true and all(map(_is_trainable_module, options(holder))) and not (method and method[1] is holder):
+        if not is_true and all(map(_is_trainable_module, options(holder))) and m.activation.receiver is not holder:
             m.emit(IdleWrite(site, name, "requires_grad_", is_call_meant=True, is_on_module=True))
     elif "q" in name and re.fullmatch(_LIKE_REQUIRES_GRAD, name):
         is_flag = isinstance(value, Const) and isinstance(value.value, bool)
@@ -150,7 +148,7 @@ def _written_to_torch(m: Machine, holder: str, name: str, value: Value, site: Si
     elif holder in layers.FLAG_HOLDERS:
         from difflib import get_close_matches
 
-        for flag in get_close_matches(name.lower(), layers.BACKEND_FLAGS, 1, 0.85):
+        for flag in get_close_matches(name.lower(), layers.BACKEND_FLAGS, n=1, cutoff=_LEAST_LIKENESS):
             home, default = layers.BACKEND_FLAGS[flag]
             is_default = isinstance(value, Const) and not value.origin and value.value == default
             if (holder, name) != (home, flag) and not is_default:

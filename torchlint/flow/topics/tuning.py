@@ -6,12 +6,13 @@ from enum import Enum
 
 from torchlint.findings import Site
 from torchlint.flow import gpu, watch
+from torchlint.flow.certainty import is_always_on
 from torchlint.flow.events import Backward, Event
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library import environment
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import TRUE, Const, External, Value, options
-from torchlint.knowledge import throughput
+from torchlint.flow.values import TRUE, External, Value, options
+from torchlint.knowledge import reproducibility, throughput
 from torchlint.syntax import ir
 
 
@@ -45,18 +46,11 @@ class AnomalySwitch(Event):
 
 
 class CacheRelease(Event):
-    pass
+    """A loop empties the allocator's cache."""
 
 
-class _Seen(set[object]):
-    pass
-
-
-def _is_first(m: Machine, key: object) -> bool:
-    seen = m.ledger(_Seen)
-    is_new = key not in seen
-    seen.add(key)
-    return is_new
+class _Progress:
+    has_convolution = False
 
 
 def _choose(m: Machine, site: Site, *levers: Lever) -> None:
@@ -93,22 +87,23 @@ def _deterministic(m: Machine, name: str, call: Invocation, result: Value) -> No
 
 @watch.attribute_write
 def _flag(m: Machine, holder: Value, name: str, value: Value, site: Site) -> None:
-    if isinstance(holder, External) and holder.name == "torch.backends.cudnn" and name != "allow_tf32":
+    if isinstance(holder, External) and holder.name == reproducibility.CUDNN and name != "allow_tf32":
         _choose(m, site, Lever.CUDNN_SEARCH)
 
 
 @watch.library_call(throughput.TUNING_FRAMEWORKS)
 def _framework(m: Machine, name: str, call: Invocation, result: Value) -> None:
     _choose(m, call.site, *Lever)
-    if _is_always_on(call.keywords.get("detect_anomaly")):
+    if is_always_on(call.keywords.get("detect_anomaly")):
         m.emit(AnomalySwitch(call.site_of(None, "detect_anomaly"), is_on=True))
 
 
 @watch.library_call(throughput.CONVOLUTIONS)
 def _convolution(m: Machine, name: str, call: Invocation, result: Value) -> None:
-    if _is_first(m, Convolution):
-        m.locate(event := Convolution(call.site))
-        m.run.add(event)
+    progress = m.ledger(_Progress)
+    if not progress.has_convolution:
+        progress.has_convolution = True
+        m.note(Convolution(call.site))
 
 
 @watch.backward
@@ -118,18 +113,14 @@ def _backward(m: Machine, event: Backward, loss: Value) -> None:
         m.emit(GpuBackward(event.site, bool(blocking and blocking.value == "1" and not blocking.origin)))
 
 
-@watch.library_call("torch.{autograd.,autograd.anomaly_mode.,}{set_detect_anomaly,detect_anomaly,set_anomaly_enabled}")
+@watch.library_call(throughput.ANOMALY_SWITCHES)
 def _anomaly(m: Machine, name: str, call: Invocation, result: Value) -> None:
     is_manager_only = name.endswith(".detect_anomaly")
-    is_on = _is_always_on(TRUE if is_manager_only else call.get(0, "mode"))
+    is_on = is_always_on(TRUE if is_manager_only else call.get(0, "mode"))
     if isinstance(m.statement, ir.With):
         m.emit(AnomalySwitch(call.site, is_on, m.here))
     elif call.is_statement and not is_manager_only:
         m.emit(AnomalySwitch(call.site, is_on))
-
-
-def _is_always_on(flag: Value | None) -> bool:
-    return isinstance(flag, Const) and bool(flag.value) and not flag.origin
 
 
 @watch.library_call("torch.{cuda,cuda.memory,accelerator}.empty_cache")

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from torchlint.findings import Site
 from torchlint.flow import watch
+from torchlint.flow.contents import leaves
 from torchlint.flow.events import Event
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.library.handlers import handles
 from torchlint.flow.machine import Machine
-from torchlint.flow.values import Plain, Unknown, Value, leaves
+from torchlint.flow.values import Plain, Unknown, Value
 from torchlint.knowledge import throughput
 from torchlint.syntax import ir
 
