@@ -42,6 +42,10 @@ _MOST_PLACES_TO_SEED = 200  # each look reads every variable, and a fix needs on
 RELEVANT_TRAITS = frozenset({*_SEEDS, *_DRAWS, Trait.SEEDS_ON_REQUEST})
 
 
+class _Helpers(dict[Function, tuple[Rng, ...]]):
+    """What each function has been found to seed."""
+
+
 def apply_traits(m: Machine, name: str, traits: frozenset[Trait], call: Invocation, result: Value) -> None:
     seeded = tuple(generator for trait, generator in _SEEDS.items() if trait in traits)
     if Trait.SEEDS_ON_REQUEST in traits and ("seed" in call.keywords or call.more_keywords):
@@ -110,7 +114,14 @@ def _seeded_by(m: Machine, function: Function) -> tuple[Rng, ...]:
     node = function.node
     if node.name not in m.loaded.seeding_functions or len(node.parameters) != 1 or node.decorators:
         return ()
-    known = names.library_names(function)
+    helpers = m.ledger(_Helpers)
+    if function not in helpers:
+        helpers[function] = _seeded_with_parameter(function)
+    return helpers[function]
+
+
+def _seeded_with_parameter(function: Function) -> tuple[Rng, ...]:
+    node, known = function.node, names.library_names(function)
     if ENVIRON in known.values():
         return ()
     traits: set[Trait] = set()

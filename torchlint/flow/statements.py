@@ -26,7 +26,7 @@ from torchlint.flow.contents import graph_of
 from torchlint.flow.context import Guard, Loop
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.machine import Arm, Machine, Stop
-from torchlint.flow.values import NONE, Clock, Const, External, Object, Plain, Seq, Value
+from torchlint.flow.values import NONE, Clock, Const, External, Mapping, Object, Plain, Seq, Value
 from torchlint.syntax import ir
 
 
@@ -132,7 +132,7 @@ def _delete(m: Machine, node: ir.Delete) -> None:
             m.write(m.scope, target.id, m.unknown())
         elif isinstance(target, ir.Subscript):
             key = Invocation(m.site(target), [expressions.evaluate(m, target.index)])
-            if isinstance(holder := expressions.evaluate(m, target.value), (External, Seq)):
+            if isinstance(holder := expressions.evaluate(m, target.value), (External, Seq, Mapping)):
                 calls.call_method(m, holder, "pop", key)
 
 

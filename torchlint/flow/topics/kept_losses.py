@@ -107,7 +107,9 @@ def _append(m: Machine, receiver: Value, name: str, call: Invocation, result: Va
 
 
 @watch.storing
-def _extend_in_place(m: Machine, holder: Value, born: int, value: Value) -> None:
+def _store_in_container(m: Machine, holder: Value, born: int, value: Value) -> None:
+    if m.rounds and isinstance(holder, Mapping) and isinstance(value, Seq) and not value.items:
+        _release_lists(m, holder)  # an empty list may take the place of any of them
     statement = m.statement
     is_extended = isinstance(statement, ir.AugAssign) and isinstance(statement.value, ir.Display)
     if is_extended and isinstance(holder, Seq) and (keep := _add_to_list(m, holder, value)):
@@ -125,8 +127,12 @@ def _add_to_list(m: Machine, items: Seq, value: Value) -> Keep | None:
 @watch.method_call("{pop,popleft,clear}")
 def _empty(m: Machine, receiver: Value, name: str, call: Invocation, result: Value) -> None:
     if m.rounds and isinstance(receiver, (Seq, Mapping)):
-        for items in leaves(receiver, 1):
-            _release(m, m.ledger(_Kept).in_lists.get(items, []))
+        _release_lists(m, receiver)
+
+
+def _release_lists(m: Machine, holder: Value) -> None:
+    for items in leaves(holder, 1):
+        _release(m, m.ledger(_Kept).in_lists.get(items, []))
 
 
 def _release(m: Machine, keeps: list[Keep]) -> None:
