@@ -15,15 +15,16 @@ _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Mod: operator.mod,
 }
 _NAME = re.compile(r"\$\{(\w+)\}|\$(\w+)|([A-Za-z_]\w*)")
+_CALL = re.compile(r"[\d)] *\(")
 _PLAIN = re.compile(r"[-+*/%() 0-9]{1,200}")
 
 
 def calculate(expression: str, value_of: Callable[[str], str]) -> int | None:
     numbers = _NAME.sub(lambda name: value_of(name[1] or name[2] or name[3]), expression).strip()
-    if not _PLAIN.fullmatch(numbers) or "++" in numbers or "--" in numbers:
+    if not _PLAIN.fullmatch(numbers) or "++" in numbers or "--" in numbers or _CALL.search(numbers):
         return None
     try:
-        return _evaluate(ast.parse(numbers, mode="eval").body) if not re.search(r"[\d)] *\(", numbers) else None
+        return _evaluate(ast.parse(numbers, mode="eval").body)
     except (SyntaxError, ValueError, ZeroDivisionError):
         return None
 

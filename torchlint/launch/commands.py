@@ -11,13 +11,14 @@ from torchlint.findings import Site
 from torchlint.knowledge.shell import INERT_COMMANDS
 from torchlint.launch import launchers, substitutions, variables, words
 from torchlint.launch.model import HOLE, Word
-from torchlint.launch.state import ARGUMENTS, Variable
+from torchlint.launch.state import ARGUMENTS, Variable, as_items
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
     from torchlint.launch.shell import Shell
 
+_ESCAPED_BLANK = re.compile(r"[ \t]+(\\[ \t])[ \t]*(?:#.*)?$", re.MULTILINE)
 _ACTIVATES_ENVIRONMENT = re.compile(r"activate|conda|bashrc|profile|modules|lmod|venv")
 
 
@@ -28,9 +29,8 @@ def run_redirected(shell: Shell, node: Node) -> bool | None:
     for redirect in redirects:
         if redirect.type == "heredoc_redirect":
             shell.reading.suspect(shell.file.source(redirect), shell.file.site(body))
-            following += [x for x in redirect.children if x.type == "pipeline"] + redirect.children_by_field_name(
-                "right"
-            )
+            following += [x for x in redirect.children if x.type == "pipeline"]
+            following += redirect.children_by_field_name("right")
         # The parser takes the arguments after a redirection for more of its targets.
         more += redirect.children_by_field_name("destination")[1:] + redirect.children_by_field_name("argument")
     if re.search(r"<[\w./ -]+>", shell.file.text[body.end_byte : node.end_byte]):  # a placeholder, such as <path>
@@ -71,21 +71,19 @@ def run(shell: Shell, nodes: Sequence[Node]) -> bool | None:
 
 
 def _is_line_end(text: str, before: Node, after: Node) -> bool:
-    return after.start_byte - before.end_byte > 0 and "\n" in text[before.end_byte : after.start_byte].replace(
-        "\\\n", ""
-    )
+    return "\n" in text[before.end_byte : after.start_byte].replace("\\\n", "")
 
 
 def _stray_blank(shell: Shell, last: Node) -> list[Word]:
     """A backslash with a blank after it continues no line. It makes an argument, which the parser drops."""
-    found = re.compile(r"[ \t]+(\\[ \t])[ \t]*(?:#.*)?$", re.MULTILINE).match(shell.file.text, last.end_byte)
+    found = _ESCAPED_BLANK.match(shell.file.text, last.end_byte)
     return [Word(" ", Site(shell.file.path, *found.span(1)))] if found else []
 
 
 def _execute(shell: Shell, command: list[Word], site: Site) -> bool | None:
     name, state = command[0].text, shell.state
     if name in shell.functions:
-        shell.call(name, tuple((word,) for word in command[1:]), site)
+        shell.call(name, as_items(command[1:]), site)
     elif name in ("true", "false", ":"):
         return None if command[0].is_default else name != "false"
     elif name in ("cd", "pushd", "popd"):
@@ -127,7 +125,7 @@ def _source(shell: Shell, path: Word, arguments: Sequence[Word], site: Site) -> 
         return
     hidden = {ARGUMENTS: shell.state.variables.get(ARGUMENTS)} if arguments else {}
     if arguments:
-        shell.state.assign(ARGUMENTS, tuple((word,) for word in arguments), site)
+        shell.state.assign(ARGUMENTS, as_items(arguments), site)
     shell.include(file, file.root)
     shell.restore(hidden)
 

@@ -18,13 +18,14 @@ _TRUTHS = {
     **dict.fromkeys(("no", "false", "f", "n", "0"), False),
 }
 _NEGATIVE_NUMBER = re.compile(r"-\.?\d")
-_NUMBER_OF_VALUES = {"?": (0, 1), "*": (0, 10**6), "+": (1, 10**6), "...": (0, 10**6), None: (1, 1)}
+_ANY_NUMBER = 10**6
+_NUMBER_OF_VALUES = {"?": (0, 1), "*": (0, _ANY_NUMBER), "+": (1, _ANY_NUMBER), "...": (0, _ANY_NUMBER), None: (1, 1)}
 
 
 @dataclass(frozen=True, eq=False)
 class Option:
     flags: tuple[str, ...]
-    """None for a positional argument."""
+    """Empty for a positional argument."""
     name: str
     site: Site
     nargs: int | str | None = None
@@ -128,9 +129,7 @@ class _Matcher:
     def run(self) -> Match:
         while self.words:
             word = self.words[-1]
-            if word.text == "--" or (
-                self.positionals and self.positionals[0].nargs == "..." and not self._is_flag(word)
-            ):
+            if word.text == "--" or (self._is_at_remainder() and not self._is_flag(word)):
                 self.knows_position = False
                 break
             if self._is_anything(word):
@@ -144,6 +143,9 @@ class _Matcher:
                 self._positional()
         self.result.is_complete &= not self.words
         return self.result
+
+    def _is_at_remainder(self) -> bool:
+        return bool(self.positionals) and self.positionals[0].nargs == "..."
 
     def _is_anything(self, word: Word) -> bool:
         is_computed_flag = word.text.startswith("-") and HOLE in word.text.partition("=")[0]
@@ -177,7 +179,7 @@ class _Matcher:
         meant = list(dict.fromkeys(self.grammar.options[flag] for flag, _ in candidates))
         if len(meant) != 1:
             self._complain(Fault.AMBIGUOUS if meant else Fault.UNKNOWN_FLAG, word, meant)
-            self.result.left_over += [word, *([] if self.grammar.commands else self._take(10**6))]
+            self.result.left_over += [word, *([] if self.grammar.commands else self._take(_ANY_NUMBER))]
             self.knows_position = False
             return
         option, (flag, attached) = meant[0], candidates[0]
@@ -222,7 +224,7 @@ class _Matcher:
                 self.result.given.append(Given(option, word, values))
             if option.nargs in (None, "?") or is_fixed or len(self.positionals) > 1:
                 del self.positionals[0]
-            if self.positionals and self.positionals[0].nargs == "...":
+            if self._is_at_remainder():
                 self.result.is_complete, self.words = False, []
         else:
             self.result.left_over.append(self.words.pop())

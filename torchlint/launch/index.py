@@ -14,6 +14,7 @@ from torchlint.program.project import Project
 _STARTS_SOMETHING = re.compile(r"python|\.py\b|torchrun|deepspeed|accelerate")
 _COMPUTED_NAME = re.compile(r"\$[^\s/]{1,80}\.py\b|\s-m\s+[^\s$]{0,80}\$")
 _SCRIPT_NAME = re.compile(r"[^\s/\"'=]*\.(?:sh|bash|slurm|sbatch)\b")
+_TOO_LONG_FOR_A_PATH = 500
 _ANY = "*"
 
 
@@ -84,7 +85,7 @@ def _mentioned(text: str) -> set[str]:
     names = {
         f"{_ANY}.sh" if "$" in name else name
         for word in text.split()
-        if "." in word and len(word) < 500
+        if "." in word and len(word) < _TOO_LONG_FOR_A_PATH
         for name in _SCRIPT_NAME.findall(word)
     }
     if _STARTS_SOMETHING.search(text):

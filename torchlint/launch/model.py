@@ -10,6 +10,8 @@ from torchlint.findings import Site
 
 HOLE = "\0"
 """Stands for text that we cannot resolve. No file that we read has this character."""
+WIDEST_GAP = 2
+"""Between pieces of text that count as written together, for quotes or a blank."""
 
 
 class Word(NamedTuple):

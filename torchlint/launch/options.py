@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from torchlint.findings import Site
 from torchlint.knowledge.shell import SWITCHES
-from torchlint.launch.model import HOLE, Count, Word
+from torchlint.launch.model import HOLE, WIDEST_GAP, Count, Word
 
 
 class Options(dict[str, Word]):
@@ -50,5 +50,5 @@ def take_options(program: str, given: Sequence[Word]) -> tuple[Options, list[Wor
 def span(flag: Word, value: Word) -> Site:
     """A flag with its value, if that is written right after it."""
     path, start, end = flag.site
-    is_next = value.site.path == path and 0 <= value.site.start - end <= 2
+    is_next = value.site.path == path and 0 <= value.site.start - end <= WIDEST_GAP
     return Site(path, start, value.site.end) if is_next else flag.site

@@ -13,7 +13,7 @@ from torchlint.launch import slurm, tree
 from torchlint.launch.model import HOLE, Launch, Script, Unexported, Word
 from torchlint.launch.options import Options
 from torchlint.launch.shell import Shell
-from torchlint.launch.state import ARGUMENTS, START, State, Variable
+from torchlint.launch.state import ARGUMENTS, START, State, Variable, as_items
 from torchlint.program.project import Project
 from torchlint.source.paths import SHELL_SUFFIXES, ancestors, is_inside
 
@@ -116,7 +116,7 @@ class Reading:
         """Run it in a shell of its own. `submitted` holds the options of `sbatch`."""
         state = State({name: Variable(((word,),), word.site, True) for name, word in environment.items()}, folder)
         if arguments is not None:
-            state.assign(ARGUMENTS, tuple((word,) for word in arguments), Site(file.path, 0, 0))
+            state.assign(ARGUMENTS, as_items(arguments), Site(file.path, 0, 0))
         outer = self.job
         if arguments is None or submitted is not None:
             self.job = slurm.overridden(slurm.directives(file), submitted or Options())

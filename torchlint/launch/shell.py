@@ -1,17 +1,16 @@
-"""Walks a shell file's statements. A branch that we cannot decide is walked both ways, and joined."""
+"""Walks a shell file's statements."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import TYPE_CHECKING
 
 from torchlint.findings import Site
-from torchlint.launch import commands, conditions, variables, words
-from torchlint.launch.model import HOLE, Word
-from torchlint.launch.state import ARGUMENTS, State, Text, Variable, join, spelled
+from torchlint.launch import commands, conditions, control, variables
+from torchlint.launch.model import Word
+from torchlint.launch.state import ARGUMENTS, State, Text, Variable, join
 from torchlint.launch.tree import ShellFile
 
 if TYPE_CHECKING:
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
 
     from torchlint.launch.reading import Reading
 
-MOST_UNROLLED_STEPS = 3_000
-"""After so many statements, the rest of each loop is walked once, with its variable unknown."""
 Outcome = bool | None
 """Whether a command succeeds, if that is known."""
 
@@ -71,9 +68,8 @@ class Shell:
             case "redirected_statement":
                 return commands.run_redirected(self, node)
             case "variable_assignment":
-                variables.assign(
-                    self, node, is_statement=node.parent is None or node.parent.type != "variable_assignments"
-                )
+                is_one_of_several = node.parent is not None and node.parent.type == "variable_assignments"
+                variables.assign(self, node, is_statement=not is_one_of_several)
             case "declaration_command" | "unset_command":
                 variables.declare(self, node)
             case "test_command":
@@ -82,15 +78,15 @@ class Shell:
                 outcome = self.run_all(children)
                 return None if outcome is None else not outcome
             case "list":
-                return self._list(children)
+                return control.run_list(self, children)
             case "if_statement":
-                self._if(children)
+                control.run_if(self, children)
             case "case_statement":
-                self._case(node)
+                control.run_case(self, node)
             case "for_statement":
-                self._for(node)
+                control.run_for(self, node)
             case "while_statement" | "c_style_for_statement":
-                self._while(node)
+                control.run_while(self, node)
             case "function_definition" if (name := node.child_by_field_name("name")) and children:
                 self.functions[self.file.source(name)] = self.file, node.child_by_field_name("body") or children[-1]
             case "pipeline" | "subshell":
@@ -115,7 +111,7 @@ class Shell:
     def include(self, file: ShellFile, body: Node) -> None:
         """Run a function's body, or a sourced file."""
         outer, self.file = self.file, file
-        with self.reading.entering((file.path, body.start_byte, body.end_byte)) as is_new, self._until("return"):
+        with self.reading.entering((file.path, body.start_byte, body.end_byte)) as is_new, self.until("return"):
             if is_new:
                 self.run(body)
             else:
@@ -160,108 +156,15 @@ class Shell:
         (self.state, self.exits), self.is_stopped = outer, False
 
     @contextmanager
-    def _until(self, keyword: str) -> Iterator[None]:
+    def until(self, keyword: str) -> Iterator[None]:
         """Let the paths that leave by this keyword meet the one that goes on."""
         outer, self.exits[keyword] = self.exits[keyword], []
         yield
-        self._meet([*self.exits[keyword], *([] if self.is_stopped else [self.state])])
+        self.meet([*self.exits[keyword], *([] if self.is_stopped else [self.state])])
         self.exits[keyword] = outer
 
-    def _meet(self, states: Sequence[State]) -> None:
+    def meet(self, states: Sequence[State]) -> None:
+        """Go on from the ends of these paths."""
         self.is_stopped = not states
         if states:
             self.state = states[0] if len(states) == 1 else join(states)
-
-    def _branch(
-        self, outcome: Outcome, tested: Sequence[Node], then: Callable[[], object], otherwise: Callable[[], object]
-    ) -> None:
-        if self.is_stopped:
-            return
-        if outcome is not None:
-            (then if outcome else otherwise)()
-            return
-        before, ends = self.state, []
-        doubted = {
-            name: before.variables[name] for name in conditions.subjects(self, tested) if name in before.variables
-        }
-        blurred = before.copy()
-        blurred.forget(doubted)
-        for arm in (then, otherwise):
-            self.state, self.is_stopped = blurred.copy(), False
-            arm()
-            ends += [] if self.is_stopped else [self.state]
-        self._meet(ends)
-        if len(ends) == 2:
-            kept = self.state.variables
-            kept.update({name: x for name, x in doubted.items() if kept.get(name) is blurred.variables[name]})
-
-    def _list(self, children: Sequence[Node]) -> Outcome:
-        left, sign, *right = children
-        outcomes = [self.run(left)]
-        goes_on = None if outcomes[0] is None else outcomes[0] == (sign.type == "&&")
-        # `train && evaluate` tests nothing about the variables that the first command is given.
-        tested = [left] if re.search(r"\[ |\(\(|\b(?:test|grep) ", self.file.source(left)) else []
-        self._branch(goes_on, tested, lambda: outcomes.append(self.run_all(right)), tuple)
-        return conditions.combine(sign.type, outcomes)
-
-    def _if(self, children: Sequence[Node]) -> None:
-        kinds = [child.type for child in children]
-        start = kinds.index("then")
-        end = next((index for index, kind in enumerate(kinds) if kind in ("elif_clause", "else_clause")), len(kinds))
-        rest = children[end:]
-        is_chained = bool(rest) and rest[0].type == "elif_clause"
-        otherwise = partial(self._if, [*rest[0].children, *rest[1:]]) if is_chained else partial(self.run_all, rest)
-        tested = children[:start]
-        self._branch(self.run_all(tested), tested, partial(self.run_all, children[start:end]), otherwise)
-
-    def _case(self, node: Node) -> None:
-        subject = node.children_by_field_name("value")
-        value = conditions.certain(self, subject[0]) if subject else None
-
-        def try_items(items: Sequence[Node]) -> None:
-            if items:
-                patterns = items[0].children_by_field_name("value")
-                outcome = conditions.combine("||", [conditions.matches(self, value, x) for x in patterns])
-                body = [child for child in items[0].named_children if child not in patterns]
-                self._branch(outcome, subject, partial(self.run_all, body), partial(try_items, items[1:]))
-
-        try_items([child for child in node.children if child.type == "case_item"])
-
-    def _for(self, node: Node) -> None:
-        variable, body = node.children[1], node.children[-1]
-        name, site = self.file.source(variable), self.file.site(variable)
-        listed = node.children_by_field_name("value")
-        items = words.fields(self, listed) if listed and node.children[0].type == "for" else [(Word(HOLE, site),)]
-        with self._until("break"):
-            for item in items:
-                if self.is_stopped:
-                    break
-                if spelled(item) == HOLE or self.reading.steps > MOST_UNROLLED_STEPS:
-                    self.state.assign(name, None, site)
-                    self._repeat([body])
-                    break
-                self.state.assign(name, (item,), site)
-                with self._until("continue"):
-                    self.run(body)
-
-    def _while(self, node: Node) -> None:
-        if node.type == "c_style_for_statement":
-            self.state.forget(re.findall(r"(\w+)\s*(?:=|\+\+|--)", self.file.source(node).partition("))")[0]))
-        with self._until("break"):
-            self._repeat(node.children if node.type == "while_statement" else node.children[-1:])
-
-    def _repeat(self, body: Sequence[Node]) -> None:
-        """Walk a body that runs any number of times. Only the round that forgets nothing more is recorded."""
-        while True:
-            before = self.state.copy()
-            take_back = self.reading.mark()
-            with self._until("continue"):
-                self.run_all(body)
-            self._meet([before] if self.is_stopped else [before, self.state])
-            changed = [
-                name for name, x in before.variables.items() if x.spellings() != self.state.variables[name].spellings()
-            ]
-            self.state.forget(changed)
-            if not changed and self.state.folder == before.folder:
-                return
-            take_back()

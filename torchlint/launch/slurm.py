@@ -13,6 +13,7 @@ from torchlint.launch.tree import ShellFile
 
 _HEADER = re.compile(r"(?:[ \t]*(?:#.*)?\n)*")
 _DIRECTIVE = re.compile(r"^#SBATCH[ \t]([^#\n]*)", re.MULTILINE)
+_MOST_GPUS = 64
 _GPU_OPTIONS = ("gres", "gpus_per_node", "gpus", "G", "gpus_per_task")
 
 
@@ -43,16 +44,16 @@ def start_job(state: State, job: Options) -> None:
     if job:
         devices = visible_devices(job, is_task=False) or Word(HOLE, next(iter(job.values())).site)
         state.variables[VISIBLE_DEVICES] = Variable(((devices,),), devices.site, is_exported=True)
-        if (count := gpus(job, is_task=False)) is not None:
+        if (count := _gpus(job, is_task=False)) is not None:
             state.variables["SLURM_GPUS_ON_NODE"] = Variable(((devices._replace(text=str(count)),),), devices.site)
 
 
 def visible_devices(job: Options, is_task: bool) -> Word | None:
-    word, count = job.find(*_GPU_OPTIONS), gpus(job, is_task)
+    word, count = job.find(*_GPU_OPTIONS), _gpus(job, is_task)
     return word and word._replace(text=HOLE if count is None else ",".join(map(str, range(count))))
 
 
-def gpus(job: Options, is_task: bool) -> int | None:
+def _gpus(job: Options, is_task: bool) -> int | None:
     """How many GPUs the batch script sees, or one task of `srun`."""
     if job.is_open or job.find("exclusive", "gpu_bind"):
         return None
@@ -80,4 +81,4 @@ def _has_one_node(job: Options) -> bool:
 
 def _last_number(text: str) -> int | None:
     number = text.rpartition(":")[2]
-    return int(number) if is_number(number) and 0 < int(number) <= 64 else None
+    return int(number) if is_number(number) and 0 < int(number) <= _MOST_GPUS else None

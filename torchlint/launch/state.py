@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from torchlint.findings import Site
-from torchlint.launch.model import HOLE, Word
+from torchlint.launch.model import HOLE, WIDEST_GAP, Word
 
 START = "/\1"
 """The folder that the script is started from."""
@@ -21,6 +21,10 @@ def unknown(site: Site) -> Text:
     return (Word(HOLE, site),)
 
 
+def as_items(given: Iterable[Word]) -> tuple[Text, ...]:
+    return tuple((word,) for word in given)
+
+
 def spelled(text: Iterable[Word]) -> str:
     return "".join(piece.text for piece in text)
 
@@ -30,7 +34,7 @@ def as_word(text: Sequence[Word], otherwise: Site) -> Word:
         return text[0]
     path, start, end = text[0].site if text else otherwise
     for piece in text[1:]:
-        if piece.site.path != path or not 0 <= piece.site.start - end <= 2:  # quotes may stand between
+        if piece.site.path != path or not 0 <= piece.site.start - end <= WIDEST_GAP:
             break
         end = piece.site.end
     return Word(spelled(text), Site(path, start, end), any(piece.is_default for piece in text))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from torchlint.launch.shell import Shell
 
+_TOO_LONG_TO_TRIM, _TOO_MANY_STARS = 1000, 3  # the pattern is tried at every cut
 _PARAMETER = re.compile(
     r"\$\{?(?P<count>#(?=[\w@*]))?(?P<name>\w+|[@*#])(?:\[(?P<index>[^\]]*)\])?"
     r"(?:(?P<operator>:?[-=+?]|##?|%%?|//?|:)(?P<operand>.*))?",
@@ -36,7 +37,7 @@ def substitute(shell: Shell, node: Node) -> Sequence[Text]:
     if parameter is None:
         return [unknown(site)]
     name, index, operator = parameter["name"], parameter["index"], parameter["operator"]
-    items = look_up(shell, ARGUMENTS if name == "#" else name, site)
+    items = _look_up(shell, ARGUMENTS if name == "#" else name, site)
     is_whole = name in "@*#" or index in ("@", "*")
     if not is_whole:
         items = _item(items, spelled(_number(shell, index, site)) if index else "0")
@@ -49,19 +50,27 @@ def substitute(shell: Shell, node: Node) -> Sequence[Text]:
     if items is None:
         return [unknown(site)]
     if "*" in (name, index):
-        return [tuple(piece for item in items for piece in (Word(" ", site), *item))[1:]]
-    return items if is_whole else [items[0] if items and items[0] else (Word("", site),)]
+        return [_joined(items, site)]
+    return items if is_whole else [_first(items, site)]
 
 
 def value_of(shell: Shell, name: str, site: Site) -> Text:
-    items = look_up(shell, name, site)
-    return unknown(site) if items is None else items[0] if items and items[0] else (Word("", site),)
+    items = _look_up(shell, name, site)
+    return unknown(site) if items is None else _first(items, site)
 
 
-def look_up(shell: Shell, name: str, site: Site) -> tuple[Text, ...] | None:
+def _first(items: tuple[Text, ...], site: Site) -> Text:
+    return items[0] if items and items[0] else (Word("", site),)
+
+
+def _joined(items: Sequence[Text], site: Site) -> Text:
+    return tuple(piece for item in items for piece in (Word(" ", site), *item))[1:]
+
+
+def _look_up(shell: Shell, name: str, site: Site) -> tuple[Text, ...] | None:
     state = shell.state
     if name.isdecimal() and name != "0":
-        return _item(look_up(shell, ARGUMENTS, site), str(int(name) - 1))
+        return _item(_look_up(shell, ARGUMENTS, site), str(int(name) - 1))
     if variable := state.variables.get(ARGUMENTS if name == "*" else name):
         shell.note_read(variable)
         return variable.items
@@ -98,7 +107,7 @@ def _modify(
     if operator[-1] in "-=+":
         is_set = bool(value) or (bool(items) and operator[0] != ":")
         nodes = [x for x in node.children[:-1] if x.start_byte >= site.end - 1 - len(operand)]
-        other = tuple(piece for x in nodes for piece in (Word(" ", site), *words.string(shell, x)))[1:]
+        other = _joined([words.string(shell, x) for x in nodes], site)
         other = other if len(nodes) < 2 or " " in operand else unknown(site)
         if value == HOLE:
             is_from_outside = (ARGUMENTS if name.isdecimal() else name) not in shell.state.variables
@@ -107,7 +116,9 @@ def _modify(
             other, is_set = tuple(piece._replace(is_default=True) for piece in other), False
         if operator[-1] == "=" and not is_set:
             shell.state.assign(name, (other,), site)
-        return [other if is_set == (operator[-1] == "+") else ()] if operator[-1] == "+" or not is_set else items or ()
+        if operator[-1] == "+":
+            return [other if is_set else ()]
+        return (items or ()) if is_set else [other]
     if items is not None and operator[-1] == "?":
         return items
     if items is not None and is_whole and operator == ":" and operand.isdecimal() and HOLE not in value:
@@ -118,7 +129,7 @@ def _modify(
 
 
 def _trimmed(value: str, operator: str, operand: str) -> str:
-    cuts = range(len(value) + 1) if len(value) < 1000 and operand.count("*") < 3 else None
+    cuts = range(len(value) + 1) if len(value) < _TOO_LONG_TO_TRIM and operand.count("*") < _TOO_MANY_STARS else None
     if cuts and operator[0] == "#":
         rests = [value[cut:] for cut in cuts if fnmatchcase(value[:cut], operand)]
     elif cuts and operator[0] == "%":

@@ -8,7 +8,6 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from torchlint.findings import Site
-from torchlint.knowledge.shell import SHELLS
 from torchlint.syntax import ir
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ def parse(path: str, text: str) -> ShellFile | None:
 
 def why_unreadable(text: str) -> str | None:
     shebang = _SHEBANG.match(text)
-    if shebang and shebang[1] not in SHELLS and _FOREIGN_SHELL.match(shebang[1]):
+    if shebang and _FOREIGN_SHELL.match(shebang[1]):
         return f"it is written for {shebang[1]}"
     root = _tree(text)
     if root is None:

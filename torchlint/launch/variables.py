@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from torchlint.launch import words
 from torchlint.launch.model import HOLE, Word
-from torchlint.launch.state import ARGUMENTS, Text, Variable, spelled, unknown
+from torchlint.launch.state import ARGUMENTS, Text, Variable, as_items, spelled, unknown
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -94,7 +94,7 @@ def run_builtin(shell: Shell, command: Sequence[Word]) -> None:
             if re.fullmatch(r"[-+]\w*a\w*", flag) or following == "allexport":
                 state.exports_all = flag.startswith("-")
         if given and (given[0] == "--" or given[0][:1] not in "-+"):
-            state.assign(ARGUMENTS, tuple((word,) for word in command[1 + (given[0] == "--") :]), site)
+            state.assign(ARGUMENTS, as_items(command[1 + (given[0] == "--") :]), site)
     else:
         for name in re.findall(r"(?<![-\w])[A-Za-z_]\w*", " ".join(given)):
             state.assign(name, None, site)

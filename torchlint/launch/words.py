@@ -116,9 +116,8 @@ def _split(parts: Sequence[Part], site: Site) -> list[Text]:
                 if match[1]:
                     found.append([])
                 else:
-                    found[-1].append(
-                        Word(match[0] if not re.search("[*?]", match[0]) else HOLE, where, piece.is_default)
-                    )
+                    is_glob = re.search("[*?]", match[0])
+                    found[-1].append(Word(HOLE if is_glob else match[0], where, piece.is_default))
     return [tuple(field) for field in found if field]
 
 
