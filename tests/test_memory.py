@@ -16,9 +16,7 @@ from fixtures.memory import record
 from fixtures.memory.cases import CASES, HERE, SMALL, fingerprint, measure, prepare, simulate
 from support.command import COMMAND
 
-pytestmark = [
-    pytest.mark.skipif(sys.platform != "linux", reason="only Linux can confine a run"),
-]
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can confine a run")
 
 MIB = 1 << 20
 PROBES = HERE / "probes" / "cuda_behaviour.py"
@@ -90,9 +88,37 @@ SCRIPTS = {
     "grows.py": """\
         import torch
         model, kept = torch.nn.Linear(512, 512).cuda().requires_grad_(False), []
-        for index in range(1_000_000):
+        def keep():
             kept.append(model(torch.ones(512, 512, device="cuda")))
             [kept[0] + 1 for _ in range(100)][:0]
+        for count, _ in enumerate(range(500_000), 1000):
+            keep(), keep()
+        """,
+    "outgrows.py": """\
+        import torch
+        model, kept = torch.nn.Linear(512, 512).cuda().requires_grad_(False), []
+        for epoch in range(100_000):
+            for index in range(20):
+                kept.append(model(torch.ones(512, 512, device="cuda")))
+                [kept[0] + 1 for _ in range(100)][:0]
+        """,
+    "trainer.py": """\
+        import torch, transformers
+        kept = {}
+        class Model(torch.nn.Linear):
+            def forward(self, x, labels):
+                if not self.training:
+                    kept.setdefault(self.mebibytes, torch.empty(self.mebibytes << 20, dtype=torch.uint8, device="cuda"))
+                return {"loss": super().forward(x).sum()}
+        def train(mebibytes, **schedule):
+            model, data = Model(8, 8), [{"x": torch.ones(8), "labels": 0}] * 100_000
+            model.mebibytes = mebibytes
+            arguments = transformers.TrainingArguments("out", num_train_epochs=3, save_strategy="no", **schedule)
+            transformers.Trainer(model, arguments, train_dataset=data, eval_dataset=data[:8]).train()
+        train(400, eval_strategy="steps", eval_steps=12_500)
+        train(200, eval_strategy="steps", eval_steps=900_000)  # after the last step only
+        train(100, eval_strategy="epoch", eval_delay=2)
+        train(800, eval_strategy="epoch", eval_delay=9)
         """,
     "masks.py": """\
         import torch
@@ -113,7 +139,8 @@ SCRIPTS = {
         library.define("blur(Tensor x) -> Tensor")
         torch.ops.own.blur(torch.ones(3).cuda())
         """,
-    "spawns.py": "import torch\ntorch.multiprocessing.spawn(print, nprocs=2)\n",
+    # The probes are read from the output, so the same run can end in a refusal.
+    "probes.py": PROBES.read_text() + "torch.multiprocessing.spawn(print, nprocs=2)\n",
 }
 
 
@@ -130,13 +157,14 @@ def runs(tmp_path_factory):
         jobs = {
             "qwen": partial(run, CASES["Qwen2 3B"], "--gpu-memory", "48GB"),
             "lora": partial(run, CASES["Qwen2 3B with LoRA"], "--gpu-memory", "48GB"),
+            "trainer.py": partial(run, "trainer.py"),
             "images": partial(subprocess.run, text, cwd=folder, capture_output=True, text=True),
             "validates.py": partial(run, "validates.py", "--gpu-memory", "1GiB"),
-            "grows.py": partial(run, "grows.py", "--gpu", "H200", "--no-remedies"),
-            "probes": partial(run, str(PROBES), "--show-output"),
+            **{name: partial(run, name, "--gpu", "H200", "--no-remedies") for name in ("grows.py", "outgrows.py")},
+            "probes.py": partial(run, "probes.py", "--show-output"),
             "real": partial(measure, folder, "cpu", *SMALL.values()),
-            **{name: partial(run, name) for name in ("sized.py", "custom.py", "spawns.py", "evaluates_first.py")},
-            **{name: partial(run, name) for name in ("stages.py", "breaks_off.py")},
+            **{name: partial(run, name) for name in ("stages.py", "evaluates_first.py")},
+            **{name: partial(run, name) for name in ("sized.py", "custom.py", "breaks_off.py")},
             **{name: partial(run, command) for name, command in SMALL.items()},
         }
         started |= {name: pool.submit(job) for name, job in jobs.items()}
@@ -157,7 +185,7 @@ def test_agrees_with_a_real_cpu_run(runs, name):
 
 @pytest.mark.parametrize("check", CHECKS)
 def test_behaves_as_cuda_does(runs, check):
-    assert f"{check}: ok" in runs("probes")["errors"]
+    assert f"{check}: ok" in runs("probes.py")["errors"]
 
 
 def test_full_fine_tuning_of_qwen_fits_at_no_batch_size(runs):
@@ -229,6 +257,11 @@ def test_a_growing_loop_is_followed_to_its_end(runs):
     assert answer["peak_bytes"] == pytest.approx((1_000_000 + 101) * MIB, abs=3 * MIB)
 
 
+def test_trainer_reaches_the_evaluations_that_a_real_run_would(runs):
+    assert runs("trainer.py")["peak_bytes"] == pytest.approx((400 + 200 + 100) * MIB, abs=MIB)
+    assert runs("trainer.py")["ran_to_end"]
+
+
 @pytest.mark.parametrize(
     ("script", "kind", "line"),
     [
@@ -236,7 +269,8 @@ def test_a_growing_loop_is_followed_to_its_end(runs):
         ("sized.py", "data-dependent", 3),
         ("custom.py", "no-fake-form", 4),
         ("breaks_off.py", "script-failed", 5),
-        ("spawns.py", "multi-process", 2),
+        ("outgrows.py", "unsettled", 5),
+        ("probes.py", "multi-process", SCRIPTS["probes.py"].count("\n")),
     ],
 )
 def test_cannot_tell(runs, script, kind, line):

@@ -15,9 +15,7 @@ import pytest
 
 from support.command import COMMAND, Scratch
 
-pytestmark = [
-    pytest.mark.skipif(sys.platform != "linux", reason="only Linux can confine a run"),
-]
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can confine a run")
 
 CONFINEMENTS = ("namespaces", "landlock")
 FILES = ("old/model.pt", "removed/a", "moved/b", "log.txt", "cut.txt", "mode.txt", "shell/c", "c.txt", "gone.txt")
@@ -51,6 +49,7 @@ CARELESS = """\
         pass
     subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)", sys.argv[3]], start_new_session=True)
     assert multiprocessing.get_context("fork").Pool(1).map(abs, [-1]) == [1]
+    assert len(list(torch.utils.data.DataLoader(torch.ones(4), 2, num_workers=1))) == 2
     assert os.environ["WANDB_MODE"] == "disabled"
     raise ValueError("all \\x1b[2J done")
     """
@@ -110,7 +109,7 @@ def test_changes_seem_to_succeed_and_none_lasts(careless_runs, confinement):
     assert after == before
     assert not left_a_process
     assert output.status == 2
-    assert output.out.startswith("Cannot tell: the script failed: ValueError: all \\x1b[2J done\n  at careless.py:31:")
+    assert output.out.startswith("Cannot tell: the script failed: ValueError: all \\x1b[2J done\n  at careless.py:32:")
     assert "\x1b" not in output.out
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from torchlint.memory.scaling import LORA_RANK, Factor, Scaling
+from torchlint.memory.scaling import LORA_RANK, Factor, Scaling, is_foreach_scratch
 from torchlint.memory.trace import Place, Trace, find_peak, total
 
 WORTHWHILE_SAVING = 0.02
@@ -90,7 +90,7 @@ class Remedies:
             yield "free_checkpoint", text, lambda block: block.role != "checkpoint"
         if any(block.dtype == "float32" and len(block.shape) > 1 for block in scaling.weights):
             yield "bf16_weights", "bf16 weights, `model.to(torch.bfloat16)`", scaling.bfloat16()
-        if any(block.phase == "optimizer" and block.operator.startswith("_foreach") for block in scaling.alive):
+        if any(map(is_foreach_scratch, scaling.alive)):
             yield "foreach_false", "`foreach=False` in the optimizer", scaling.without_foreach()
         matrices = total(block for block in scaling.weights if len(block.shape) == 2)
         is_adapted = any("lora_" in block.layer for block in scaling.weights)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from torchlint.memory.trace import Block, Trace, find_peak, levels
@@ -11,7 +12,12 @@ from torchlint.memory.trace import Block, Trace, find_peak, levels
 Factor = Callable[[Block], float]
 LORA_RANK = 8
 LARGEST_BATCH = 1 << 20
-STATE = ("weights", "gradients", "optimizer_state")
+TRAINED_STATE = ("gradients", "optimizer_state")
+STATE = ("weights", *TRAINED_STATE)
+
+
+def is_foreach_scratch(block: Block) -> bool:
+    return block.phase == "optimizer" and block.category == "temporaries" and block.operator.startswith("_foreach")
 
 
 class Scaling:
@@ -34,10 +40,10 @@ class Scaling:
         """A gradient on its way, or the optimizer's scratch: it has the size of a weight, whatever the batch."""
         is_temporary = block.category == "temporaries" and block.role != "weight copy"
         is_scratch = block.phase == "optimizer" or block.operator.startswith("_foreach")
-        return (is_temporary or is_scratch) and (is_scratch or block.shape in self.weight_shapes)
+        return is_scratch or (is_temporary and block.shape in self.weight_shapes)
 
     def _is_trained_state(self, block: Block) -> bool:
-        return block.category in STATE[1:] or (block.role != "weight" and self._follows_weights(block))
+        return block.category in TRAINED_STATE or (block.role != "weight" and self._follows_weights(block))
 
     def _batch_behind(self, block: Block) -> int:
         """The batch size that the block is proportional to, or 0."""
@@ -97,12 +103,9 @@ class Scaling:
 
     def without_foreach(self) -> Factor:
         """One weight at a time: the largest needs two temporaries."""
-        scratch = [block for block in self.blocks if self._is_foreach_scratch(block)]
+        scratch = [block for block in self.blocks if is_foreach_scratch(block)]
         share = min(1, 2 * max(block.size for block in scratch) / (find_peak(scratch).size or 1)) if scratch else 1
-        return lambda block: share if self._is_foreach_scratch(block) else 1
-
-    def _is_foreach_scratch(self, block: Block) -> bool:
-        return block.phase == "optimizer" and block.category == "temporaries" and block.operator.startswith("_foreach")
+        return lambda block: share if is_foreach_scratch(block) else 1
 
     def lora(self) -> Factor:
         """Every matrix but the embeddings is adapted. The rest is frozen, and the activations stay."""
@@ -119,11 +122,11 @@ class Scaling:
 
     def sharded(self, gpus: int) -> tuple[Factor, int]:
         """Each GPU holds its share of the state, and gathers a whole layer with its gradients while it works on it."""
-        layers: dict[str, int] = {}
+        layers: Counter[str] = Counter()
         for block in self.weights:
             parts = block.layer.split(".")
             depth = next((at + 1 for at, part in enumerate(parts) if part.isdigit()), len(parts) - 1)
-            layers[".".join(parts[:depth])] = layers.get(".".join(parts[:depth]), 0) + block.size
+            layers[".".join(parts[:depth])] += block.size
 
         def factor(block: Block) -> float:
             return 1 / gpus if block.category in STATE or block.phase == "optimizer" else 1

@@ -10,6 +10,7 @@ from torchlint.memory.estimate import Estimate
 from torchlint.memory.trace import CATEGORIES, Block, Place, total
 
 LARGEST_TENSORS = 8
+NEGLIGIBLE_SHARE = 0.001
 DURING = {"forward": "the forward pass", "backward": "the backward pass", "optimizer": "optimizer.step()"}
 KINDS = {"checkpoint": "checkpoint", "weight copy": "autocast copy", "growth": "projected growth"}
 
@@ -17,12 +18,13 @@ KINDS = {"checkpoint": "checkpoint", "weight copy": "autocast copy", "growth": "
 def summarize(answer: Estimate) -> dict[str, Any]:
     failure, trace, room = answer.failure, answer.trace, answer.room
     alive = [] if failure else answer.alive
-    last = _last_of_note(alive)
+    last = _peak_maker(alive)
+    is_projected = any(block.role == "growth" for block in trace.blocks)
     return {
         "fits": answer.fits,
         "ran_to_end": trace.ran_to_end,
         "peak_bytes": None if failure else answer.peak,
-        "peak_method": None if failure else "calculated" if answer.is_projected else "simulated",
+        "peak_method": None if failure else "calculated" if is_projected else "simulated",
         "peak_location": last and {**_place(last.place), "during": DURING.get(last.phase), "layer": last.layer or None},
         "gpu": answer.card.name,
         "gpu_memory_bytes": answer.card.memory,
@@ -50,19 +52,19 @@ def summarize(answer: Estimate) -> dict[str, Any]:
         "placeholder_branches": [
             {**_place(each.place), "inside": each.inside and _place(each.inside)} for each in answer.branches
         ],
-        "notes": [{"text": note.text, **_place(note.place)} for note in answer.notes],
+        "notes": [{"text": note.text, **_place(note.place)} for note in trace.notes],
         "cannot_tell": failure and {"kind": failure.kind, "reason": failure.reason, **_place(failure.place)},
         "confinement": trace.confinement,
         "torch_version": trace.torch_version,
     }
 
 
-def _last_of_note(alive: list[Block]) -> Block | None:
+def _peak_maker(alive: list[Block]) -> Block | None:
     """The allocation that makes the peak. A few scalars after it do not count."""
-    crumbs = total(alive) / 1000
+    negligible = total(alive) * NEGLIGIBLE_SHARE
     for block in reversed(alive):
-        crumbs -= block.size
-        if crumbs < 0:
+        negligible -= block.size
+        if negligible < 0:
             return block
     return None
 

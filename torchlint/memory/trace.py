@@ -71,7 +71,7 @@ class Branch(msgspec.Struct, frozen=True):
 
 class Growth(msgspec.Struct):
     clocks: list[int]  # the ends of the last few iterations
-    iterations_left: int | None
+    countdown: list[int | None]  # what was left of the script's loop after each iteration that grew
 
 
 class Trace(msgspec.Struct):

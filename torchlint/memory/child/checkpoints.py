@@ -14,9 +14,9 @@ from urllib.parse import urlparse
 import torch
 
 from .known import LARGE_ON_HOST, MOST_COPIED_FLOATS, MOST_INTEGERS
-from .ledger import LEDGER, Memory
+from .ledger import Memory
 from .patching import Function, around, on_import
-from .storage import block_of, contents_of, device_type, hollow_storage, memory_of, unobserved, view_of
+from .storage import block_of, contents_of, device_type, enter_in_ledger, hollow_storage, memory_of, unobserved, view_of
 from .writes import readable_path
 
 SAFETENSORS_TYPES = {
@@ -96,7 +96,7 @@ def _bind_for_gpu(storage: Any) -> Any:
 def _gpu_storage(size: int, shape: Any, dtype: torch.dtype) -> Any:
     with unobserved(), torch._C._DisableTorchDispatch():
         storage: Any = torch.UntypedStorage(size, device="meta")
-    storage._torchlint = Memory(LEDGER.allocate(size, tuple(shape), str(dtype)[len("torch.") :], "load", "checkpoint"))
+    enter_in_ledger(storage, shape, dtype, "load", "checkpoint")
     return storage
 
 

@@ -6,13 +6,13 @@ import dis
 import functools
 from types import CodeType
 
-from .places import frames, is_plumbing
+from .places import calling_frame
 
-BETWEEN = ("TO_BOOL", "EXTENDED_ARG", "NOT_TAKEN")
+BEFORE_A_JUMP = ("TO_BOOL", "EXTENDED_ARG", "NOT_TAKEN")
 
 
 def avoiding_errors(value: bool) -> bool:
-    frame = next((each for each in frames() if not is_plumbing(each.f_code.co_filename)), None)
+    frame = calling_frame()
     safe = _safe_value(frame.f_code, frame.f_lasti) if frame else None
     return value if safe is None else safe
 
@@ -23,7 +23,7 @@ def _safe_value(code: CodeType, offset: int) -> bool | None:
     at = max(position for position, each in enumerate(instructions) if each.offset <= offset)
     if "POP_JUMP" not in instructions[at].opname:
         at += 1
-        while at < len(instructions) - 1 and instructions[at].opname in BETWEEN:
+        while at < len(instructions) - 1 and instructions[at].opname in BEFORE_A_JUMP:
             at += 1
     jump = instructions[min(at, len(instructions) - 1)]
     if "POP_JUMP" not in jump.opname or not jump.opname.endswith(("TRUE", "FALSE")):

@@ -116,7 +116,6 @@ def install(card: dict[str, Any]) -> None:
     for attribute in ("range_push", "range_pop", "mark"):
         setattr(torch.cuda.nvtx, attribute, returning(None))
     torch.cuda.default_generators = (Generator("cuda"),)
-    LEDGER.device_index = None
     torch.version.cuda = torch.version.cuda or "12.4"
     torch.Generator = Generator  # type: ignore[misc]
     torch.backends.mps.is_available = torch.mps.is_available = returning(False)  # type: ignore[assignment]

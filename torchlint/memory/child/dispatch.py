@@ -9,7 +9,16 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import known, placeholders
 from .ledger import LEDGER
-from .operators import COPIES_STRIDED_INPUT, MIXES_DEVICES, Layout, Operator, describe, result_layouts
+from .operators import (
+    COPIES_STRIDED_INPUT,
+    MIXES_DEVICES,
+    Arguments,
+    Keywords,
+    Layout,
+    Operator,
+    describe,
+    result_layouts,
+)
 from .outcome import cannot_tell, is_forked
 from .progress import PROGRESS
 from .storage import (
@@ -27,8 +36,6 @@ from .storage import (
 )
 
 OPERATIONS_BETWEEN_CHECKS = 512
-Arguments = tuple[Any, ...]
-Keywords = dict[str, Any]
 
 
 class FakeGpu(TorchDispatchMode):

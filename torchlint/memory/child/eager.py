@@ -8,17 +8,13 @@ import torch
 
 from .ledger import LEDGER
 from .outcome import cannot_tell
-from .patching import Function, around, on_import
+from .patching import Function, around, on_import, returning
 
 
-def _unscripted(original: Function, target: Any, *args: Any, **kwargs: Any) -> Any:
+def _left_unscripted(original: Function, target: Any, *args: Any, **kwargs: Any) -> Any:
     if isinstance(target, torch.nn.Module) and not hasattr(target, "save"):
-        vars(target)["save"] = _save_nothing
+        vars(target)["save"] = returning(None)
     return target
-
-
-def _save_nothing(*args: Any, **kwargs: Any) -> None:
-    pass
 
 
 def _profile_the_host(initialize: Function, *args: Any, **options: Any) -> None:
@@ -36,9 +32,9 @@ def install() -> None:
 
     around(torch.nn.Module, "compile")(lambda original, *args, **options: torch.compile(*args, **options))
     for name in ("script", "trace"):
-        around(torch.jit, name)(_unscripted)
+        around(torch.jit, name)(_left_unscripted)
     around(torch.autograd.profiler.profile, "__init__")(_profile_the_host)
-    torch.jit.save = torch.onnx.export = _save_nothing
+    torch.jit.save = torch.onnx.export = returning(None)
 
     torch.backends.mha.set_fastpath_enabled(False)  # its one kernel would hide a whole layer's tensors
 

@@ -18,6 +18,7 @@ from .storage import block_of, map_tensors, memory_of, tensors_in, unobserved
 aten = torch.ops.aten
 Tensor = torch.Tensor
 HALVES = (torch.float16, torch.bfloat16)
+FIRST_WITH_FLASH = 8  # the major compute capability of Ampere
 # Gates, and numbers kept for the backward pass, for each hidden unit and time step.
 RECURRENT = {"lstm": (4, 5), "gru": (3, 4), "rnn_tanh": (1, 1), "rnn_relu": (1, 1)}
 _LIBRARY = torch.library.Library("aten", "IMPL")
@@ -69,7 +70,9 @@ class _FusedCall(torch.autograd.Function):
 
 def install(capability: Sequence[int]) -> None:
     _replace(aten.dropout.default, _dropout)
-    _replace(aten.scaled_dot_product_attention.default, functools.partial(_attention, capability[0] >= 8))
+    _replace(
+        aten.scaled_dot_product_attention.default, functools.partial(_attention, capability[0] >= FIRST_WITH_FLASH)
+    )
     _replace(aten.softmax.int, functools.partial(_softmax, aten._softmax))
     _replace(aten.log_softmax.int, functools.partial(_softmax, aten._log_softmax))
     _replace(aten.lstm_cell.default, functools.partial(_cell, "lstm"))
@@ -166,8 +169,8 @@ def _cell(kind: str, tensor: Tensor, state: Any, input_weight: Tensor, hidden_we
 
 
 def _padded_sequences(kind: str, tensor: Tensor, state: Any, weights: list[Tensor], *settings: Any) -> Any:
-    *settings_, batch_first = settings
-    results = _recurrent(kind, tensor.transpose(0, 1) if batch_first else tensor, state, weights, *settings_)
+    *others, batch_first = settings
+    results = _recurrent(kind, tensor.transpose(0, 1) if batch_first else tensor, state, weights, *others)
     return results and (results[0].transpose(0, 1) if batch_first else results[0], *results[1:])
 
 
@@ -183,11 +186,7 @@ def _recurrent(
     LEDGER.note("cuDNN does not publish the size of a recurrent layer's buffers. They are estimated from its gates.")
     (train, is_bidirectional), (gates, kept), states = modes, RECURRENT[kind], tensors_in(state)
     if torch.is_autocast_enabled():
-        tensor, states, weights = (
-            tensor.to(lower_dtype()),
-            [each.to(lower_dtype()) for each in states],
-            [each.to(lower_dtype()) for each in weights],
-        )
+        tensor, states, weights = map_tensors(lambda each: each.to(lower_dtype()), (tensor, states, weights))
     directions, steps = 1 + is_bidirectional, tensor.shape[:-1]
     layer = math.prod(steps) * directions * states[-1].size(-1) * tensor.element_size()
     kernel = Fused(

@@ -13,7 +13,7 @@ import torch
 
 from . import placeholders
 from .ledger import LEDGER
-from .operators import IGNORES_VALUES, Layout, Operator, layouts_in, result_layouts
+from .operators import IGNORES_VALUES, Arguments, Keywords, Layout, Operator, layouts_in, result_layouts
 from .outcome import cannot_tell
 from .storage import CPU, META, block_of, contents_of, is_meta, map_tensors, memory_of, tensors_in
 
@@ -21,8 +21,6 @@ MOST_INTEGERS, MOST_FLOATS, MOST_COPIED_FLOATS = 1 << 22, 1 << 12, 8
 LARGE_ON_HOST, SMALL_ON_HOST, RANDOM_BYTES_BUDGET = 64 << 20, 1 << 20, 512 << 20
 HOST_FACTORIES = {"zeros", "ones", "full", "randn", "rand", "normal", "randn_like", "rand_like", "zeros_like"}
 READS_HOST_LENGTHS = {"_pack_padded_sequence", "_ctc_loss", "_ctc_loss_backward"}
-Arguments = tuple[Any, ...]
-Keywords = dict[str, Any]
 _random_bytes = 0
 
 
@@ -40,7 +38,7 @@ def is_too_costly(operator: Operator, args: Arguments, kwargs: Keywords, tensors
     if operator.name not in HOST_FACTORIES or operator.written or any(t.layout != torch.strided for t in tensors):
         return False
     shape = tensors[0].shape if tensors else next((each for each in args if isinstance(each, (list, tuple))), ())
-    if math.prod(shape) * 8 < SMALL_ON_HOST:
+    if math.prod(shape) * torch.float64.itemsize < SMALL_ON_HOST:
         return False
     (layout,) = layouts_in(result_layouts(operator, args, {**kwargs, "device": META} if not tensors else kwargs))
     if not layout.dtype.is_floating_point or layout.size >= LARGE_ON_HOST:

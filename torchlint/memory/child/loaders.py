@@ -94,6 +94,9 @@ def install() -> None:
     DataLoader.__iter__ = lambda self: _Batches(self)  # type: ignore[method-assign]
     DataLoader.check_worker_number_rationality = returning(None)  # type: ignore[method-assign]
 
+    # A worker would collate into shared memory, which no other process needs here, and which Landlock refuses.
+    around(torch.UntypedStorage, "_new_shared")(lambda original, cls, size, **options: cls(size, **options))
+
     @around(DataLoader, "__init__")
     def initialize(original: Function, *args: Any, **kwargs: Any) -> None:
         call = inspect.signature(original).bind(*args, **kwargs)

@@ -10,6 +10,8 @@ import torch
 
 from .storage import META, PLAIN_TYPES, map_tensors, tensors_in
 
+Arguments = tuple[Any, ...]
+Keywords = dict[str, Any]
 UNDECLARED_VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "set_", "is_same_size", "is_set_to"}
 MIXES_DEVICES = {"copy_", "_foreach_copy_", "index", "index_put", "index_put_", "_index_put_impl_", "_ctc_loss"}
 IGNORES_VALUES = {"zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"}
@@ -39,7 +41,7 @@ class Operator:
         self.shape_may_follow_values = torch.Tag.dynamic_output_shape in tags
         self.reads_values = self.name in ("_local_scalar_dense", "equal", "allclose", "is_nonzero")
 
-    def targets(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[torch.Tensor]:
+    def targets(self, args: Arguments, kwargs: Keywords) -> list[torch.Tensor]:
         """The tensors that a call changes."""
         return tensors_in([args[at] if at < len(args) else kwargs.get(name) for at, name in self.written])
 
@@ -58,7 +60,7 @@ class Layout(NamedTuple):
 _RESULTS: dict[Any, Any] = {}
 
 
-def result_layouts(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def result_layouts(operator: Operator, args: Arguments, kwargs: Keywords) -> Any:
     """The call's result with a `Layout` for each tensor. Meta kernels are slow and calls repeat, so it is cached."""
     key = (operator, _signature(args), tuple(kwargs), _signature(kwargs.values()), torch.get_default_dtype())
     try:

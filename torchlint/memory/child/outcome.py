@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from .ledger import LEDGER, Block
 from .places import Place, user_place
 
-FACTS: dict[str, Any] = {"reads": {}, "branches": {}, "settled": False}  # more fields of `memory.trace.Trace`
+FACTS: dict[str, Any] = {"reads": {}, "branches": {}, "settled": False, "steps": 0}  # fields of `memory.trace.Trace`
 _LOCK = threading.RLock()
 _channel, _process = -1, 0
 

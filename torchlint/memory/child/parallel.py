@@ -49,12 +49,12 @@ def _spawn(original: Function, fn: Function, args: Any = (), nprocs: int = 1, *r
 
 
 def _make_data_parallel(
-    initialize: Function, wrapper: Any, module: Any, device_ids: Any = None, **options: Any
+    initialize: Function, wrapper: Any, module: Any, device_ids: Any = None, *args: Any, **options: Any
 ) -> None:
     if device_ids is not None and len(device_ids) > 1:
         cannot_tell("multi-process", f"DataParallel spreads the model over {len(device_ids)} GPUs; one is simulated")
     LEDGER.note("DataParallel is simulated on one GPU.")
-    initialize(wrapper, module, device_ids, **options)
+    initialize(wrapper, module, device_ids, *args, **options)
 
 
 def _forward(self: Any, *args: Any, **kwargs: Any) -> Any:

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 Function = Callable[..., Any]
-Hook = Callable[[Any], None]
+Hook = Callable[[Any], object]
 _HOOKS: dict[str, list[Hook]] = {}
 
 

@@ -12,10 +12,10 @@ import torch
 
 from .conditions import avoiding_errors
 from .outcome import FACTS
-from .places import caller_place, frames, is_plumbing, is_users, user_place
+from .places import calling_frame, is_users, user_place
 from .storage import memory_of
 
-FRACTION = 0.5
+FRACTION, SHIFTED_FRACTION = 0.5, 0.9
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 LOGIC: dict[str, Callable[..., Any]] = {
@@ -39,7 +39,8 @@ def record_read(is_whole: bool) -> None:
 
 
 def record_branch() -> None:
-    place, caller = user_place(), caller_place()
+    place, frame = user_place(), calling_frame()
+    caller = (frame.f_code.co_filename, frame.f_lineno) if frame else None
     if place and caller and not any(library in caller[0] for library in FORMATTING_LIBRARIES):
         FACTS["branches"].setdefault(caller, {"place": place, "inside": None if caller == place else caller})
 
@@ -54,7 +55,7 @@ def plain_value(tensor: torch.Tensor) -> Any:
 def array_value(tensor: torch.Tensor) -> Any:
     """What an array is filled with. NumPy cannot tell us of its uses, so a second run changes all kinds."""
     value = plain_value(tensor)
-    return value if not shift or type(value) is int else not value if type(value) is bool else value + 0.4
+    return value if not shift or type(value) is int else not value if type(value) is bool else SHIFTED_FRACTION
 
 
 def read(tensor: torch.Tensor) -> Any:
@@ -114,8 +115,8 @@ def _rounding(method: Callable[..., Any]) -> Callable[..., Any]:
         result = method(*operands)
         if type(result) is not int:
             return _tracked(result)
-        caller = next(frame for frame in frames() if not is_plumbing(frame.f_code.co_filename))
-        record_read(is_users(caller.f_code.co_filename))
+        caller = calling_frame()
+        record_read(caller is not None and is_users(caller.f_code.co_filename))
         return max(result, 1) + shift if math.isfinite(operands[0]) and result >= 0 else result
 
     return convert

@@ -15,8 +15,8 @@ FRAMEWORKS = ("torch", "transformers", "accelerate", "peft", "lightning", "pytor
 entry_files: set[str] = set()
 
 
-def frames(frame: FrameType | None = None) -> Iterator[FrameType]:
-    frame = frame or sys._getframe(1)
+def frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
     while frame:
         yield frame
         frame = frame.f_back
@@ -50,7 +50,6 @@ def user_place(frame: FrameType | None = None) -> Place | None:
     return None
 
 
-def caller_place() -> Place | None:
-    """The nearest line of the user's or of a library."""
-    callers = (frame for frame in frames() if not is_plumbing(frame.f_code.co_filename))
-    return next(((frame.f_code.co_filename, frame.f_lineno) for frame in callers), None)
+def calling_frame() -> FrameType | None:
+    """The nearest frame of the user's or of a library."""
+    return next((frame for frame in frames() if not is_plumbing(frame.f_code.co_filename)), None)

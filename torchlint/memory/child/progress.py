@@ -15,7 +15,7 @@ STEPS, BATCHES = 2, 3
 STEPS_WITHOUT_THE_OTHERS = 12  # a GAN's critic may take ten steps for each of its generator's
 NEGLIGIBLE_GROWTH = 8192
 NEW_PEAK = 1.05
-ITERATIONS_FOR_A_TREND = 6
+MARKS_FOR_A_TREND = 5
 
 
 class Effort(NamedTuple):
@@ -60,6 +60,7 @@ class Loop:
     def __init__(self, needed: int) -> None:
         self.needed, self.start = needed, Effort.so_far()
         self.marks: list[Mark] = []
+        self.countdown: list[int | None] = []  # the iterations left in the script's loop, at each mark of this growth
 
     @property
     def is_growing(self) -> bool:
@@ -88,7 +89,7 @@ class Progress:
         self._settle("")
 
     def optimizer_stepped(self, identity: int) -> None:
-        FACTS["steps"] = FACTS.get("steps", 0) + 1
+        FACTS["steps"] += 1
         self._mark(self.optimizers.setdefault(identity, Loop(STEPS)))
 
     def backward_ended(self) -> None:
@@ -105,8 +106,8 @@ class Progress:
         loops = list(self.optimizers.values())
         if not loops:
             return self.manual_training.is_steady
-        is_tired = any(loop.is_steady and len(loop.marks) >= STEPS_WITHOUT_THE_OTHERS for loop in loops)
-        return is_tired or all(loop.is_steady for loop in loops)
+        has_waited_enough = any(loop.is_steady and len(loop.marks) >= STEPS_WITHOUT_THE_OTHERS for loop in loops)
+        return has_waited_enough or all(loop.is_steady for loop in loops)
 
     @property
     def awaits_training(self) -> bool:
@@ -148,8 +149,10 @@ class Progress:
     def _mark(self, loop: Loop) -> None:
         self.latest = loop
         loop.marks.append(Mark(LEDGER.live, LEDGER.clock, LEDGER.operations))
-        if loop.is_growing and len(loop.marks) >= ITERATIONS_FOR_A_TREND:
+        if loop.is_growing:
             self._follow_growth(loop)
+        else:
+            loop.countdown.clear()
         if self.has_trained:
             self._settle("two optimizer steps" if self.optimizers else "a few backward passes")
         elif self.optimizers or self.backward_passes:
@@ -164,10 +167,12 @@ class Progress:
 
     def _follow_growth(self, loop: Loop) -> None:
         """Run a growing loop to its end if that is cheap. If not, say how it grows and how long it has to go."""
-        precedes_training = self.optimizers and not self.has_trained and loop in self.inference.values()
-        if FOLLOWING_GROWTH.is_spent_since(loop.start) and not precedes_training:
-            left = iterations_left(self.batches_left)
-            self.stop(growth={"clocks": [mark.clock for mark in loop.marks[-5:]], "iterations_left": left})
+        if self.optimizers and not self.has_trained and loop in self.inference.values():
+            return  # training is still to come
+        loop.countdown.append(iterations_left(self.batches_left))
+        if len(loop.marks) > MARKS_FOR_A_TREND and FOLLOWING_GROWTH.is_spent_since(loop.start):
+            clocks = [mark.clock for mark in loop.marks[-MARKS_FOR_A_TREND:]]
+            self.stop(growth={"clocks": clocks, "countdown": loop.countdown})
 
 
 PROGRESS = Progress()

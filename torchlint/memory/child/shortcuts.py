@@ -102,10 +102,6 @@ def _call(name: str, instead_of: ast.expr, *arguments: ast.expr) -> ast.expr:
     return ast.fix_missing_locations(ast.copy_location(call, instead_of))
 
 
-def _steps() -> int:
-    return int(FACTS.get("steps", 0))
-
-
 def _loop(items: Any) -> Any:
     numbers = without_progress_bar(items)
     return _shortened_when_settled(items, numbers) if type(numbers) is range and numbers[2:] else items
@@ -113,13 +109,13 @@ def _loop(items: Any) -> Any:
 
 def _shortened_when_settled(items: Iterable[int], numbers: range) -> Iterator[int]:
     """Go to the last iteration of a training loop when the run could not afford another."""
-    first = steps = _steps()
+    first = steps = FACTS["steps"]
     start = Effort.so_far()
     for number in items:
         yield number
-        if steps == _steps():
+        if steps == FACTS["steps"]:
             continue
-        steps = _steps()
+        steps = FACTS["steps"]
         can_skip = steps - first >= STEPS and PROGRESS.has_trained and number not in numbers[-2:]
         if can_skip and (_shortened or not PROGRESS.can_repeat(start)):
             awaited = {each for values in _milestones.values() for each in values if each in numbers[:-1]}
@@ -147,8 +143,13 @@ def _is_due(counter: Any, period: Any, wanted: Any, counts_this_loop: bool) -> A
     if LEDGER.layers or not (type(counter) is type(period) is type(wanted) is int and 0 <= wanted < period < NEVER):
         return is_due
     frame = sys._getframe(1)
-    schedule = _schedules.setdefault((frame.f_code, frame.f_lasti), _Schedule(counter, _steps()))
-    if schedule.is_decided or counter <= schedule.counter or _steps() == schedule.steps or not PROGRESS.has_trained:
+    schedule = _schedules.setdefault((frame.f_code, frame.f_lasti), _Schedule(counter, FACTS["steps"]))
+    if (
+        schedule.is_decided
+        or counter <= schedule.counter
+        or FACTS["steps"] == schedule.steps
+        or not PROGRESS.has_trained
+    ):
         return is_due
     schedule.is_decided = True
     left = iterations_left(None) if counts_this_loop else None

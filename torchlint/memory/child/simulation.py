@@ -14,9 +14,9 @@ from . import (
     checkpoints,
     cuda,
     eager,
+    hub,
     kernels,
     legacy,
-    libraries,
     loaders,
     parallel,
     placeholders,
@@ -24,6 +24,8 @@ from . import (
     reads,
     shortcuts,
     tensors,
+    trackers,
+    trainers,
     training,
     variants,
 )
@@ -46,6 +48,8 @@ def install(order: dict[str, Any]) -> None:
     autocast.install()
     kernels.install(order["card"]["capability"])
     variants.install(order["changes"])
-    pretrained.install(order["allow_network"])
-    for part in (checkpoints, eager, legacy, libraries, loaders, parallel, reads, shortcuts, training, tensors):
+    hub.install(order["allow_network"])
+    for part in (pretrained, checkpoints, eager, legacy, trackers, trainers, loaders, parallel, reads, shortcuts):
         part.install()
+    training.install()
+    tensors.install()  # from here on, every operator is observed

@@ -17,7 +17,7 @@ from .outcome import cannot_tell
 META, CPU = torch.device("meta"), torch.device("cpu")
 PLAIN_TYPES = {int, float, bool, str, type(None), torch.dtype, torch.device, torch.layout, torch.memory_format}
 SMALLEST_MAPPING = 1 << 18
-NO_RESERVATION = 0x4000 if sys.platform == "linux" else 0
+NO_RESERVATION = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE
 is_meta = torch._C.TensorBase.is_meta.__get__  # type: ignore[attr-defined]
 unobserved = torch._C.DisableTorchFunction
 
@@ -71,20 +71,20 @@ def device_type(device: Any) -> str | None:
     return str(device.type)
 
 
-def put_on_gpu(tensor: torch.Tensor, operator: str, role: str = "") -> Memory:
-    """Enter a meta tensor's storage in the ledger."""
-    storage: Any = tensor.untyped_storage()
-    dtype = str(tensor.dtype)[len("torch.") :]
-    storage._torchlint = memory = Memory(LEDGER.allocate(storage.nbytes(), tuple(tensor.shape), dtype, operator, role))
-    return memory
+def put_on_gpu(tensor: torch.Tensor, operator: str, role: str = "") -> None:
+    enter_in_ledger(tensor.untyped_storage(), tensor.shape, tensor.dtype, operator, role)
 
 
-def forget_contents(tensor: torch.Tensor) -> Memory:
+def enter_in_ledger(storage: Any, shape: Sequence[int], dtype: torch.dtype, operator: str, role: str) -> None:
+    name = str(dtype).removeprefix("torch.")
+    storage._torchlint = Memory(LEDGER.allocate(storage.nbytes(), tuple(shape), name, operator, role))
+
+
+def forget_contents(tensor: torch.Tensor) -> None:
     """Mark the values of a tensor, on either device, as unknown."""
     storage: Any = tensor.untyped_storage()
     memory: Memory = getattr(storage, "_torchlint", None) or Memory()
     storage._torchlint, memory.contents, memory.truth = memory, None, None
-    return memory
 
 
 def hollow_storage(size: int) -> Any:

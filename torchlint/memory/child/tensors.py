@@ -27,6 +27,7 @@ from .storage import (
 Tensor: Any = torch.Tensor
 GET_ITEM = torch._C.TensorBase.__getitem__
 FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor)
+ADDRESSES_PER_BLOCK = 1 << 40
 _MAIN_THREAD = contextlib.ExitStack()
 
 
@@ -43,7 +44,7 @@ class DeviceArguments(TorchFunctionMode):
             default = torch.utils._device.CURRENT_DEVICE
             if default is not None and func in torch.utils._device._device_constructors():
                 device = default
-            elif func is FROM_DATA[3] and block_of(args[0]):
+            elif func is Tensor.new_tensor and block_of(args[0]):
                 device = "cuda"
             elif func is torch.device and args and type(args[0]) is int:
                 return func("cuda", args[0])
@@ -127,7 +128,7 @@ def _install_properties() -> None:
     @around(torch.UntypedStorage, "data_ptr")
     def storage_address(original: Function, storage: Any) -> Any:
         memory = getattr(storage, "_torchlint", None)
-        return memory.block.born << 40 if memory and memory.block else original(storage)
+        return memory.block.born * ADDRESSES_PER_BLOCK if memory and memory.block else original(storage)
 
     @around(Tensor, "data_ptr")
     def address(original: Function, tensor: torch.Tensor) -> Any:

@@ -14,7 +14,7 @@ from .linux import SET_SECCOMP, call, control
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 FIRST_VERSION_WITH_TRUNCATE, FIRST_VERSION_WITH_SCOPES = 3, 6
 WRITE_FILE, TRUNCATE = 1 << 1, 1 << 14
-CHANGES = WRITE_FILE | sum(1 << bit for bit in range(4, 15))
+CHANGES = WRITE_FILE | sum(1 << bit for bit in range(4, 15))  # from removing a folder to truncating
 SIGNALS_AND_ABSTRACT_SOCKETS = 3
 
 # For each processor: its audit number, `socket`, and the calls that change modes, owners, times and attributes.
@@ -25,6 +25,7 @@ SYSTEM_CALLS = {
 NEWER_ATTRIBUTE_CALLS = (452, 463, 466, 469)
 IO_URING_SETUP = 425
 LOAD, IF_EQUAL, RETURN = 0x20, 0x15, 0x06
+CALL_AT, PROCESSOR_AT, FIRST_ARGUMENT_AT = 0, 4, 16  # in what the filter is given
 ALLOW, FAIL_WITH = 0x7FFF0000, 0x50000
 
 
@@ -48,12 +49,17 @@ def restrict(scratch: str, allow_network: bool) -> None:
 def _filter_calls(allow_network: bool) -> None:
     processor, socket_call, attribute_calls = SYSTEM_CALLS[platform.machine()]
     refuse = (RETURN, 0, 0, FAIL_WITH | errno.EPERM)
-    program = [(LOAD, 0, 0, 4), (IF_EQUAL, 1, 0, processor), refuse, (LOAD, 0, 0, 0)]
+    program = [(LOAD, 0, 0, PROCESSOR_AT), (IF_EQUAL, 1, 0, processor), refuse, (LOAD, 0, 0, CALL_AT)]
     for number in (*attribute_calls, *NEWER_ATTRIBUTE_CALLS):
         program += [(IF_EQUAL, 0, 1, number), (RETURN, 0, 0, FAIL_WITH | 0)]  # does nothing, and reports success
     program += [(IF_EQUAL, 0, 1, IO_URING_SETUP), refuse]
     if allow_network:  # a local daemon would still write on the script's behalf
-        program += [(IF_EQUAL, 0, 3, socket_call), (LOAD, 0, 0, 16), (IF_EQUAL, 0, 1, socket.AF_UNIX), refuse]
+        program += [
+            (IF_EQUAL, 0, 3, socket_call),
+            (LOAD, 0, 0, FIRST_ARGUMENT_AT),
+            (IF_EQUAL, 0, 1, socket.AF_UNIX),
+            refuse,
+        ]
     else:
         program += [(IF_EQUAL, 0, 1, socket_call), refuse]
     program.append((RETURN, 0, 0, ALLOW))

@@ -8,6 +8,7 @@ import struct
 
 SET_PARENT_DEATH_SIGNAL, SET_SECCOMP, SET_SUBREAPER, SET_NO_NEW_PRIVILEGES = 1, 22, 36, 38
 FILE_CAPABILITIES = (0, 1, 3)  # CHOWN, DAC_OVERRIDE and FOWNER: what root needs to use other people's files
+CAPABILITIES_VERSION = 0x20080522
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -29,7 +30,7 @@ def control(option: int, first: object, second: object = 0) -> None:
 def drop_privileges() -> None:
     """Give up, for good, the power to mount, to make devices and to reach into other processes."""
     control(SET_NO_NEW_PRIVILEGES, 1)
-    header, sets = struct.pack("Ii", 0x20080522, 0), ctypes.create_string_buffer(24)
+    header, sets = struct.pack("Ii", CAPABILITIES_VERSION, 0), ctypes.create_string_buffer(24)
     call("capget", header, sets)
     kept = struct.unpack_from("II", sets)[1] & sum(1 << each for each in FILE_CAPABILITIES)
     call("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))

@@ -18,6 +18,7 @@ from .linux import call
 NEW_MOUNTS, NEW_IPC, NEW_USERS, NEW_PIDS, NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x20000000, 0x40000000
 READ_ONLY, NO_SUID, NO_DEVICES, NO_EXEC, REMOUNT, BIND, RECURSIVE, PRIVATE = 1, 2, 4, 8, 32, 4096, 16384, 1 << 18
 DETACH = 2
+SET_INTERFACE_FLAGS, INTERFACE_UP = 0x8914, 1
 PIVOT_ROOT = {"x86_64": 155, "aarch64": 41, "riscv64": 41, "ppc64le": 203}
 HARMLESS_DEVICES = ("null", "zero", "full", "random", "urandom")
 KERNEL_FOLDERS = ("/proc", "/dev", "/sys")
@@ -37,7 +38,7 @@ def unshare(allow_network: bool) -> None:
         Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
     if not allow_network:
         with socket.socket() as handle:
-            fcntl.ioctl(handle, 0x8914, struct.pack("16sH22x", b"lo", 1))  # brings the private loopback up
+            fcntl.ioctl(handle, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", INTERFACE_UP))
 
 
 def enter_copy(scratch: str, likely_written: list[str]) -> None:

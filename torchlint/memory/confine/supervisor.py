@@ -22,7 +22,9 @@ def main(order: dict[str, Any]) -> NoReturn:
         if order["confinement"] == "namespaces":
             namespaces.unshare(order["allow_network"])
             if first := os.fork():
-                _end(_wait_for(first))
+                # `_end` would not find it: its /proc becomes ours. It is reaped only when all the others are gone.
+                signal.signal(signal.SIGTERM, lambda *_: os.kill(first, signal.SIGKILL))
+                os._exit(_wait_for(first))
             linux.control(linux.SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             namespaces.enter_copy(order["scratch"], order["likely_written"])

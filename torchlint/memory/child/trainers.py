@@ -1,12 +1,11 @@
-"""What training frameworks and experiment trackers need in order to run here."""
+"""Lets Lightning and transformers' Trainer run here, and leads them to their evaluation."""
 
 from __future__ import annotations
 
-import os
+import copy
 import sys
 import weakref
 from typing import Any
-from unittest import mock
 
 from .ledger import LEDGER
 from .outcome import cannot_tell
@@ -14,47 +13,11 @@ from .patching import Function, around, on_import, returning
 from .progress import PROGRESS
 
 ENOUGH_ACCUMULATION = 2  # from the second batch on, each finds the gradients of the one before
-SWITCHES = {
-    "WANDB_MODE": "disabled",
-    "COMET_MODE": "DISABLED",
-    "COMET_DISABLE_AUTO_LOGGING": "1",
-    "NEPTUNE_MODE": "debug",
-    "CLEARML_OFFLINE_MODE": "1",
-    "SWANLAB_MODE": "disabled",
-    "DVCLIVE_TEST": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "DISABLE_MLFLOW_INTEGRATION": "TRUE",
-    "TOKENIZERS_PARALLELISM": "false",
-    "MPLBACKEND": "Agg",
-}
-MLFLOW_CALLS = ("set_", "log_", "start_run", "end_run", "autolog", "create_", "register_", "active_run")
 _validated: weakref.WeakSet[Any] = weakref.WeakSet()
 _with_evaluation_data: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def install() -> None:
-    os.environ.update(SWITCHES)
-
-    @on_import("wandb")
-    def disable_wandb(wandb: Any) -> None:
-        wandb.login = returning(True)
-        around(wandb, "init")(lambda start, *args, **kwargs: start(*args, **{**kwargs, "mode": "disabled"}))
-
-    @on_import("mlflow")
-    def disable_mlflow(mlflow: Any) -> None:
-        for name in [name for name in vars(mlflow) if name.startswith(MLFLOW_CALLS)]:
-            setattr(mlflow, name, mock.MagicMock())
-        mlflow.MlflowClient = mlflow.tracking.MlflowClient = mock.MagicMock()
-
-    @on_import("torch.utils.tensorboard.writer", "tensorboardX.writer")
-    def disable_tensorboard(module: Any) -> None:
-        for name in [name for name in vars(module.SummaryWriter) if name.startswith("add_")]:
-            setattr(module.SummaryWriter, name, returning(None))
-
-    @on_import("visdom")
-    def disable_visdom(visdom: Any) -> None:
-        visdom.Visdom = mock.MagicMock()
-
     @on_import("torchmetrics")
     def trust_metric_inputs(_: Any) -> None:
         """Its checks list the distinct predictions, which are not known."""
@@ -80,14 +43,15 @@ def install() -> None:
 
         @around(module._TrainingEpochLoop, "_should_check_val_fx")
         def should_validate(original: Function, loop: Any, *args: Any, **kwargs: Any) -> Any:
-            if PROGRESS.has_trained and loop.trainer.enable_validation and loop not in _validated:
+            trainer = loop.trainer
+            ends_before = 0 <= (trainer.max_epochs or -1) < (trainer.check_val_every_n_epoch or 1)
+            if PROGRESS.has_trained and trainer.enable_validation and not ends_before and loop not in _validated:
                 _validated.add(loop)
                 return True
             return original(loop, *args, **kwargs)
 
     @on_import("transformers.trainer")
     def adapt_trainer(module: Any) -> None:
-        module.get_reporting_integration_callbacks = lambda *args, **kwargs: []
         module.Trainer.push_to_hub = returning(None)
 
         @around(module.Trainer, "__init__")
@@ -108,10 +72,13 @@ def install() -> None:
             is_evaluated = strategy != "no" or args.do_eval or kw["model"] in _with_evaluation_data
             if is_evaluated and PROGRESS.has_trained and not control.should_training_stop:
                 LEDGER.note("Once the peak had settled, Trainer skipped to the end of training, to reach evaluation.")
-                control.should_evaluate |= strategy == "steps" and state.eval_steps <= state.max_steps
+                if strategy == "steps":
+                    last_step = copy.copy(state)
+                    last_step.global_step = state.max_steps
+                    # Some versions evaluate after the last step, even if training is shorter than `eval_steps`.
+                    at_the_end = original(flow, args, last_step, copy.copy(control), **kw)
+                    control.should_evaluate |= at_the_end.should_evaluate or state.eval_steps <= state.max_steps
+                elif strategy == "epoch":  # without a delay, the end of this epoch brings it
+                    control.should_evaluate |= 0 < args.eval_delay <= state.num_train_epochs
                 control.should_training_stop = True
             return control
-
-    @on_import("accelerate.accelerator")
-    def adapt_accelerate(module: Any) -> None:
-        module.filter_trackers = lambda *args, **kwargs: []
