@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from torchlint.program.scopes import bound_name
 from torchlint.syntax import ir
 
 Bindings = dict[str, list[ir.Stmt]]
@@ -27,7 +28,7 @@ def _bound_by(statement: ir.Stmt) -> Iterator[tuple[str, ir.Stmt]]:
             yield statement.name, statement
         case ir.Import() | ir.ImportFrom():
             for alias in statement.names:
-                yield alias.asname or alias.name.partition(".")[0], replace(statement, names=[alias])
+                yield bound_name(alias), replace(statement, names=[alias])
         case ir.Assign():
             yield from ((name, statement) for target in statement.targets for name in _names_in(target))
         case ir.AnnAssign() | ir.AugAssign():

@@ -29,7 +29,7 @@ def bindings(body: Sequence[ir.Node], may_have_walrus: bool = True) -> Iterator[
                 yield node.name, node
                 continue
             case ir.Import() | ir.ImportFrom():
-                yield from ((alias.asname or alias.name.partition(".")[0], node) for alias in node.names)
+                yield from ((bound_name(alias), node) for alias in node.names)
             case ir.Walrus() | ir.Handler() if node.name:
                 yield node.name, node
             case ir.Assign() | ir.Delete():
@@ -40,6 +40,10 @@ def bindings(body: Sequence[ir.Node], may_have_walrus: bool = True) -> Iterator[
             yield from ((name, node) for name in stored_names(target))
         if may_have_walrus or type(node) in _COMPOUND:
             yield from bindings(children(node), may_have_walrus)
+
+
+def bound_name(alias: ir.Alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
 
 
 def stored_names(target: ir.Node | None) -> Iterator[str]:

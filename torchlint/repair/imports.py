@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 
 from torchlint.findings import Edit
 from torchlint.program.document import Document, Statement
+from torchlint.program.scopes import bound_name
 from torchlint.repair.expressions import names_in
 from torchlint.repair.layout import Insert, insert_after, insert_before
 from torchlint.repair.names import FILES_REMEMBERED, owner
@@ -36,20 +37,17 @@ class Imports:
     def spell(self, module: str) -> str:
         statements = [node for node in _import_statements(self.document.module) if module in _packages(node)]
         aliases = [alias for node in statements if isinstance(node, ir.Import) for alias in node.names]
-        spellings = [
-            x.asname or module for x in aliases if (x.name if x.asname else x.name.partition(".")[0]) == module
-        ]
+        spellings = [bound_name(alias) for alias in aliases if _module_of(alias) == module]
         if name := next((name for name in spellings if self._means(name, module)), None):
             return name
-        wanted = ["np", "numpy"] if module == "numpy" else [module]
-        if spellings or (
-            statements and module not in sys.stdlib_module_names and not any(map(self._is_at_top, statements))
-        ):
+        is_loaded_late = statements and not any(map(self._is_at_top, statements))
+        if spellings or (is_loaded_late and module not in sys.stdlib_module_names):
             self.is_put_off = True
             if name := next((name for name in spellings if self._is_in_use(name, module)), None):
                 return name
         is_local = self.is_put_off and self.statement.function is not None
         is_free = self._is_unused if is_local else partial(self._is_free, module=module)
+        wanted = ["np", "numpy"] if module == "numpy" else [module]
         name = next((name for name in wanted if is_free(name)), f"{module}_module")
         self._add(f"import {module}" if name == module else f"import {module} as {name}")
         return name
@@ -123,14 +121,9 @@ class Imports:
             self.inline.append(line)
             return
         top = self.statement.chain()[-1]
-        imports = [
-            index
-            for index, node in enumerate(top.block[: top.position])
-            if isinstance(node, (ir.Import, ir.ImportFrom))
-        ]
-        if imports:
-            last = Statement(top.block[imports[-1]], top.block, None)
-            self.edits += insert_after(self.document, last, [line])
+        earlier = reversed(top.block[: top.position])
+        if last := next((node for node in earlier if isinstance(node, (ir.Import, ir.ImportFrom))), None):
+            self.edits += insert_after(self.document, Statement(last, top.block, None), [line])
         elif top.node is self.statement.node:
             self.inline.append(line)
         else:
@@ -139,10 +132,13 @@ class Imports:
 
 def _imports(node: ir.Node, name: str, module: str) -> bool:
     return isinstance(node, ir.Import) and all(
-        (alias.name if alias.asname else name) == module
-        for alias in node.names
-        if (alias.asname or alias.name.partition(".")[0]) == name
+        _module_of(alias) == module for alias in node.names if bound_name(alias) == name
     )
+
+
+def _module_of(alias: ir.Alias) -> str:
+    """What `import` binds: `import a.b` gives `a`, and `import a.b as c` gives `a.b`."""
+    return alias.name if alias.asname else bound_name(alias)
 
 
 def _assigns_none(node: ir.Node) -> bool:

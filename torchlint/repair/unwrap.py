@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from torchlint.findings import Edit, Fix
+from torchlint.findings import Edit, Fix, Site
 from torchlint.flow.events import DeviceList, Wrap, WrapperUse
 from torchlint.flow.record import Run
 from torchlint.program.document import Document
@@ -33,6 +33,14 @@ def unwrap(run: Run, wrap: Wrap, devices: DeviceList) -> Fix | None:
     has_comment = document.has_comment(call.start, module.start) or document.has_comment(module.end, call.end)
     if wrap.hides_attribute or _is_used_as_wrapper(document, statement.node) or (has_comment and not devices.origin):
         return None
+    uses = [
+        x
+        for other, _ in run.everywhere(wrap)
+        for x in other.events(WrapperUse)
+        if wrap.site in x.wraps and other.stands(x)
+    ]
+    if any(use.is_through_parent for use in uses):
+        return None  # old checkpoints have `module.` in the middle of their keys
     parent = next((x for x in reversed(document.nodes_around(wrap.site)) if document.site(x) != wrap.site), None)
     imports = Imports(document, statement)
     is_moved_next = isinstance(parent, ir.Attribute) and parent.name in ("cuda", "to")
@@ -50,7 +58,7 @@ def unwrap(run: Run, wrap: Wrap, devices: DeviceList) -> Fix | None:
         plain = plain if isinstance(parent, (ir.Assign, ir.Return, ir.AnnAssign)) else f"({plain})"
 
     edits = [*imports.with_lines(), document.replace(call.start, call.end, plain)]
-    edits += _rewrite_uses(run, document, wrap, statement.node, may_stay or bool(wrap.guards))
+    edits += _rewrite_uses(document, {use.site for use in uses}, statement.node, may_stay or bool(wrap.guards))
     return Fix("wrap only with several GPUs" if may_stay else "remove the wrapper", merged(edits), _RISK)
 
 
@@ -75,13 +83,7 @@ def _taken_for_wrapper(node: ir.Node) -> ir.Expr | None:
     return None
 
 
-def _rewrite_uses(run: Run, home: Document, wrap: Wrap, assignment: ir.Stmt, may_be_wrapped: bool) -> Iterator[Edit]:
-    uses = {
-        use.site
-        for other, _ in run.everywhere(wrap)
-        for use in other.events(WrapperUse)
-        if wrap.site in use.wraps and other.stands(use)
-    }
+def _rewrite_uses(home: Document, uses: set[Site], assignment: ir.Stmt, may_be_wrapped: bool) -> Iterator[Edit]:
     if isinstance(assignment, ir.Assign):  # uses in code that was not reached
         wrapped = home.source(assignment.targets[0])
         attributes = (node for node in walk(home.module) if isinstance(node, ir.Attribute) and node.name == "module")
@@ -90,7 +92,7 @@ def _rewrite_uses(run: Run, home: Document, wrap: Wrap, assignment: ir.Stmt, may
         unreached = set()
 
     for site in sorted(uses | unreached):
-        document = Document(run.project, site.path)
+        document = Document(home.project, site.path)
         is_shared = may_be_wrapped or site in unreached or site.path != home.path
         if attribute := document.node_at(site, ir.Attribute):
             yield from _inner(document, attribute.value, attribute.end, is_shared)
