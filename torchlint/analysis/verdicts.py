@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from torchlint.analysis.walks import CLAIMS, Summary, Walks
+from torchlint.analysis.walks import CLAIMS, NeedsOtherRuns, Summary, Walks
 from torchlint.errors import describe
 from torchlint.findings import Finding, Site
 from torchlint.flow.record import Run
@@ -15,6 +17,9 @@ from torchlint.program.project import Project
 from torchlint.program.questions import SCRIPTS, Answers, Question
 from torchlint.rule import Rule
 from torchlint.source.paths import is_shell
+
+# Runs take most of the memory. Those of a small project are all kept, as rules may ask for them again.
+RECENT_RUNS_KEPT = 100
 
 _Found = dict[tuple[str, Site], Finding]
 
@@ -50,6 +55,7 @@ class Analysis:
         self.has_learnt = False
         self._verdicts: dict[str, Verdict] = {}
         self._crashes: dict[str, Exception] = {}
+        self._recent: deque[str] = deque()
 
     def entries(self, targets: Collection[str]) -> list[str]:
         """The files whose runs can have findings in the targets."""
@@ -76,20 +82,36 @@ class Analysis:
         self, entries: Sequence[str], targets: Collection[str], progress: Callable[[int, int], None] | None = None
     ) -> Outcome:
         self._crashes.clear()
-        self.project.sources.preload(self.unsettled(entries, targets))
+        unsettled = self.unsettled(entries, targets)
+        self.project.sources.preload(unsettled)
+        for done, _ in enumerate(self.walk(unsettled, targets), 1):
+            if progress:
+                progress(done, len(unsettled))
+        self._recent.clear()
         found: list[tuple[str, Finding]] = []
-        for done, entry in enumerate(entries, 1):
+        for entry in entries:
             self.settle(entry, targets)
             if self._concerns(entry, targets):
                 found += [pair for pair in self._verdicts[entry].findings if pair[1].site.path in targets]
-            if progress:
-                progress(done, len(entries))
         for entry in self._crashes:
             del self._verdicts[entry]
         crashes = self._crashes | {path: error for (path, _), error in self.walks.crashes.items()}
         by_code = {rule.code: rule for rule in self.rules}
         findings = [(by_code[code], finding) for code, finding in _merged(found)]
         return Outcome(findings, [(path, describe(error)) for path, error in crashes.items()])
+
+    def walk(self, entries: Iterable[str], targets: Collection[str]) -> Iterator[str]:
+        """Yield each once it is walked. Older runs are judged and freed meanwhile, unless that needs other runs."""
+        for entry in entries:
+            self.walks.run(entry)
+            self.has_learnt = True
+            self._recent.append(entry)
+            if len(self._recent) > RECENT_RUNS_KEPT:
+                oldest = self._recent.popleft()
+                with suppress(NeedsOtherRuns), self.walks.apart():
+                    self.settle(oldest, targets)
+                    self.walks.release(oldest)
+            yield entry
 
     def settle(self, entry: str, targets: Collection[str]) -> None:
         """Bring an entry's verdict up to date, if it can have findings in the targets."""

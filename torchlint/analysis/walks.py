@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from torchlint.flow.entry import walk_file
@@ -28,6 +29,10 @@ class Summary(NamedTuple):
     """Each file that it loads, with the starts of the functions there that it calls."""
 
 
+class NeedsOtherRuns(BaseException):
+    """Raised under `Walks.apart`. It is no failure, so a rule's `except Exception` must not catch it."""
+
+
 class _Walk(NamedTuple):
     run: Run
     asked: set[Question]
@@ -45,6 +50,9 @@ class Walks:
         self.summaries: dict[str, Summary] = {}
         self.crashes: dict[tuple[str, Group], Exception] = {}
         self._walks: dict[tuple[str, Group], _Walk] = {}
+        self._holders: Counter[str] = Counter()
+        """For each file, how many of the runs at hand refer to its lowered form."""
+        self._is_apart = False
         self._loaded_by: defaultdict[str, set[str]] = defaultdict(set)
         self._loaders: dict[str, list[str]] = {}
         self._reached: dict[tuple[str, int], bool] = {}
@@ -84,6 +92,8 @@ class Walks:
 
     def loaders(self, path: str) -> list[str]:
         """The files whose runs load this one."""
+        if self._is_apart:
+            raise NeedsOtherRuns
         if path not in self._loaders:
             with self.project.watching():
                 if not self._has_all_summaries():
@@ -91,6 +101,21 @@ class Walks:
                 loaders = self.worth_walking(self._loaded_by[path])
                 self._loaders[path] = [loader for loader in loaders if self.project.may_import(loader, path)]
         return self._loaders[path]
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """Refuse the questions that take the runs of all importers to answer."""
+        self._is_apart = True
+        try:
+            yield
+        finally:
+            self._is_apart = False
+
+    def release(self, path: str) -> None:
+        """Free a run and the modules that only it uses. Its summary stays, and it is walked again if need be."""
+        if (path, ()) in self._walks and (path, ()) not in self.crashes:
+            files = self._discard((path, ())).files
+            self.project.release(file for file in files if not self._holders[file])
 
     def worth_walking(self, paths: Set[str]) -> list[str]:
         """A file cannot be at fault if neither it nor anything that it imports has to do with PyTorch."""
@@ -114,7 +139,7 @@ class Walks:
             self.launches = Launches(self.project)
         for key, walk in list(self._walks.items()):
             if not outdated.isdisjoint(walk.asked) or (key[1] and SCRIPTS in outdated):
-                del self._walks[key]
+                self._discard(key)
                 self.crashes.pop(key, None)
             walk.run.forget_answers()
         for path in [path for path, summary in self.summaries.items() if not outdated.isdisjoint(summary.asked)]:
@@ -123,6 +148,11 @@ class Walks:
         self._loaders.clear()
         self._reached.clear()
         self._knows_all = False
+
+    def _discard(self, key: tuple[str, Group]) -> Run:
+        run = self._walks.pop(key).run
+        self._holders.subtract(run.files)
+        return run
 
     def _has_all_summaries(self) -> bool:
         if not self._knows_all and not self.project.is_lone:
@@ -136,6 +166,7 @@ class Walks:
             except Exception as error:
                 run, self.crashes[path, group] = Run(path, self, group), error
         self._walks[path, group] = _Walk(run, asked)
+        self._holders.update(run.files)
         if not group:
             reached: dict[str, set[int]] = {loaded: set() for loaded in run.files}
             for loaded, start in run.reached:

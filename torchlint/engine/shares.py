@@ -38,9 +38,7 @@ def settle_in_workers(
         if task.startswith(_WALK):
             start = int(task[1:])
             share = entries[start : start + size]
-            walked.extend(share)
-            for entry in share:
-                analysis.walks.run(entry)
+            walked.extend(analysis.walk(share, targets))
             return pickle.dumps(analysis.knowledge(share).summaries)
         analysis.walks.adopt(pickle.loads(task[1:]))
         for entry in walked:

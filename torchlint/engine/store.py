@@ -94,8 +94,8 @@ class Store:
 
     def is_sound(self, path: str) -> bool:
         """Whether a file is known to be free of syntax errors, without unpacking it."""
-        if isinstance(lowered := self._lowered.get(path), ir.Module):
-            return not lowered.errors
+        if lowered := self._lowered.get(path):
+            return isinstance(lowered, ir.Module) and not lowered.errors
         return path in self._packed or (path in self._fingerprints and self._fingerprints[path].is_sound)
 
     def text(self, path: str) -> str | None:
@@ -111,8 +111,12 @@ class Store:
         if path not in self._lowered:
             self.preload([path])
             if path in self._packed:
-                self._lowered[path] = unpack(self._packed.pop(path))
+                self._lowered[path] = unpack(self._packed[path])
         return self._lowered.get(path)
+
+    def release(self, path: str) -> None:
+        if path in self._packed:
+            self._lowered.pop(path, None)
 
     def crashes(self) -> dict[str, str]:
         """The files so far on which the parser itself failed, each with the reason."""

@@ -97,6 +97,12 @@ class Project:
             self._searches = {search: holders for search, holders in self._searches.items() if search in kept}
             self._searches_kept = len(self._searches)
 
+    def release(self, paths: Iterable[str]) -> None:
+        """Free these files' lowered forms, which nothing may refer to any more."""
+        for path in paths:
+            self._bindings.pop(path, None)
+            self.sources.release(path)
+
     def answers(self) -> Answers:
         return Answers(self._index.digests, self._index.importers, self._searches)
 
@@ -222,6 +228,9 @@ class _WatchedSources:
 
     def preload(self, paths: Iterable[str]) -> None:
         self._sources.preload(paths)
+
+    def release(self, path: str) -> None:
+        self._sources.release(path)
 
     def has_changed(self) -> bool:
         return len(self._sources.changes) > self._changes_seen

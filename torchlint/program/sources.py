@@ -18,7 +18,10 @@ class Sources(Protocol):
         """The decoded text, with line ends read as "\\n"."""
 
     def module(self, path: str) -> ir.Module | None:
-        """The lowered form: the same object on every call, until the file changes."""
+        """The lowered form: the same object on every call, until the file changes or is released."""
 
     def preload(self, paths: Iterable[str]) -> None:
         """Say that these modules are about to be needed, so that they can be parsed in parallel."""
+
+    def release(self, path: str) -> None:
+        """Say that a module is unlikely to be needed again."""
