@@ -41,7 +41,7 @@ def test_no_cache_and_cache_dir(project):
     project.run("--no-cache")
     project.run("--cache-dir", "mine")
     assert not (project.root / ".torchlint_cache").exists()
-    assert sorted(path.suffix for path in (project.root / "mine").iterdir()) == [".analysis", ".ir", ".txt"]
+    assert {path.suffix for path in (project.root / "mine").iterdir()} == {".analysis", ".ir", ".swept", ".txt"}
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,8 @@ def test_old_entries_are_removed(project):
     project.write({"a.py": FAULTY})
     project.run()
     [old] = entries(project)
-    os.utime(old, (0, 0))
+    for path in old.parent.iterdir():
+        os.utime(path, (0, 0))
     project.write({"a.py": "x = 1\n"})
     project.run()
     assert len(entries(project)) == 1

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from support.markdown import read_cases
 from support.samples import FAULTY, SPREAD
-from torchlint.analysis import walks
+from torchlint.analysis import verdicts, walks
 from torchlint.engine import check, workers
 
 EVERY_RULE = ("--select", "ALL", "--preview")
@@ -123,11 +123,32 @@ def test_parallel_runs_agree(project):
     assert outputs == [project.findings()] * 3 == [project.findings("--no-cache")] * 3
 
 
-@pytest.mark.skipif(not workers.CAN_FORK, reason="walks are shared only among forks")
-def test_walks_in_workers_give_the_same_findings_and_cache(project, monkeypatch):
+def test_a_failed_walk_is_tried_again_and_the_others_are_kept(project, monkeypatch):
+    project.write({"a.py": FAULTY, "b.py": FAULTY})
+    walk = walks.walk_file
+    monkeypatch.setattr(walks, "walk_file", lambda path, *more: 1 / 0 if path.endswith("a.py") else walk(path, *more))
+    assert project.run().status == 2
+    assert walked_by(project, monkeypatch) == ["a.py"]
+    monkeypatch.setattr(walks, "walk_file", walk)
+    assert project.reported() == ["a.py", "b.py"]
+
+
+@pytest.fixture
+def many_files(project, monkeypatch):
     for number, files in enumerate(PROJECTS[::8]):
         project.write({f"part{number}/{name}": text for name, text in files.items()})
     monkeypatch.setattr(check, "ENTRIES_WORTH_WORKERS", sys.maxsize)
+
+
+def test_freeing_runs_early_changes_no_finding(project, many_files, monkeypatch):
+    monkeypatch.setattr(verdicts, "RECENT_RUNS_KEPT", sys.maxsize)
+    kept = project.findings(*EVERY_RULE, "--no-cache")
+    monkeypatch.setattr(verdicts, "RECENT_RUNS_KEPT", 0)
+    assert project.findings(*EVERY_RULE, "--no-cache") == kept != []
+
+
+@pytest.mark.skipif(not workers.CAN_FORK, reason="walks are shared only among forks")
+def test_walks_in_workers_give_the_same_findings_and_cache(project, many_files, monkeypatch):
     alone = project.findings(*EVERY_RULE, "--no-cache")
     monkeypatch.setattr(check, "ENTRIES_WORTH_WORKERS", 1)
     monkeypatch.setattr("torchlint.engine.shares.worker_count", lambda characters: 3)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 Version = tuple[int, int]
 NEWEST: Version = (2, 13)
@@ -22,8 +22,7 @@ def torchvision_for(torch: Version) -> Version:
     return (0, torch[1] + 2) if torch >= (1, 0) else (0, 2)
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     torch: Version = NEWEST
     is_assumed: bool = True
     """Whether nothing names a version, so that this is only the newest that we know."""

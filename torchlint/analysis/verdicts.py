@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
-from torchlint.analysis.walks import CLAIMS, NeedsOtherRuns, Summary, Walks
+from msgspec import Struct
+
+from torchlint.analysis.walks import CLAIMS, FAILED, NeedsOtherRuns, Summary, Walks
 from torchlint.errors import describe
 from torchlint.findings import Finding, Site
 from torchlint.flow.record import Run
@@ -24,10 +26,11 @@ RECENT_RUNS_KEPT = 100
 _Found = dict[tuple[str, Site], Finding]
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct, gc=False):
     findings: Sequence[tuple[str, Finding]]
     """In any file, each with its rule's code."""
     asked: Collection[Question]
+    """What it rests on besides the entry's summary."""
     claims: Collection[Question]
 
 
@@ -39,10 +42,9 @@ class Knowledge(NamedTuple):
     verdicts: dict[str, Verdict]
 
 
-@dataclass
-class Outcome:
-    findings: list[tuple[Rule, Finding]] = field(default_factory=list)
-    crashes: list[tuple[str, str]] = field(default_factory=list)
+class Outcome(Struct):
+    findings: list[tuple[Rule, Finding]] = []
+    crashes: list[tuple[str, str]] = []
 
 
 class Analysis:
@@ -57,11 +59,15 @@ class Analysis:
         self._crashes: dict[str, Exception] = {}
         self._recent: deque[str] = deque()
 
-    def entries(self, targets: Collection[str]) -> list[str]:
+    def entries(self, targets: Set[str]) -> list[str]:
         """The files whose runs can have findings in the targets."""
         if outdated := self.project.refresh():
             self.walks.drop(outdated)
-            self._verdicts = {x: verdict for x, verdict in self._verdicts.items() if outdated.isdisjoint(verdict.asked)}
+            self._verdicts = {
+                entry: verdict
+                for entry, verdict in self._verdicts.items()
+                if entry in self.walks.summaries and outdated.isdisjoint(verdict.asked)
+            }
             records: list[Summary | Verdict] = [*self.walks.summaries.values(), *self._verdicts.values()]
             self.project.keep_searches(record.asked for record in records)
             self.has_learnt = True
@@ -69,7 +75,7 @@ class Analysis:
         programs = self.walks.worth_walking(self.project.importers_of_any({*targets} - {*scripts}))
         return programs + self.walks.launches.through(scripts) if scripts else programs
 
-    def unsettled(self, entries: Iterable[str], targets: Collection[str]) -> list[str]:
+    def unsettled(self, entries: Iterable[str], targets: Set[str]) -> list[str]:
         """The entries that `check` will have to walk, for all that is known without walking any."""
         summaries = self.walks.summaries
         return [
@@ -79,7 +85,7 @@ class Analysis:
         ]
 
     def check(
-        self, entries: Sequence[str], targets: Collection[str], progress: Callable[[int, int], None] | None = None
+        self, entries: Sequence[str], targets: Set[str], progress: Callable[[int, int], None] | None = None
     ) -> Outcome:
         self._crashes.clear()
         unsettled = self.unsettled(entries, targets)
@@ -90,8 +96,8 @@ class Analysis:
         self._recent.clear()
         found: list[tuple[str, Finding]] = []
         for entry in entries:
-            self.settle(entry, targets)
             if self._concerns(entry, targets):
+                self.settle(entry, targets)
                 found += [pair for pair in self._verdicts[entry].findings if pair[1].site.path in targets]
         for entry in self._crashes:
             del self._verdicts[entry]
@@ -100,7 +106,7 @@ class Analysis:
         findings = [(by_code[code], finding) for code, finding in _merged(found)]
         return Outcome(findings, [(path, describe(error)) for path, error in crashes.items()])
 
-    def walk(self, entries: Iterable[str], targets: Collection[str]) -> Iterator[str]:
+    def walk(self, entries: Iterable[str], targets: Set[str]) -> Iterator[str]:
         """Yield each once it is walked. Older runs are judged and freed meanwhile, unless that needs other runs."""
         for entry in entries:
             self.walks.run(entry)
@@ -113,27 +119,24 @@ class Analysis:
                     self.walks.release(oldest)
             yield entry
 
-    def settle(self, entry: str, targets: Collection[str]) -> None:
-        """Bring an entry's verdict up to date, if it can have findings in the targets."""
-        if entry not in self.walks.summaries:
-            self.walks.summarise([entry])
-            self.has_learnt = True
+    def settle(self, entry: str, targets: Set[str]) -> None:
+        """Bring a walked entry's verdict up to date, if it can have findings in the targets."""
         verdict = self._verdicts.get(entry)
         if self._concerns(entry, targets) and not (verdict and all(map(self.walks.holds, verdict.claims))):
             with self.project.watching() as asked:
                 findings = [(code, finding) for (code, _), finding in self._judge(entry).items()]
             claims = {question for question in asked if question[0] in CLAIMS}
-            self._verdicts[entry] = Verdict(findings, asked - claims, claims)
+            self._verdicts[entry] = Verdict(findings, [*asked - claims - self.walks.asked_by(entry)], [*claims])
             self.has_learnt = True
 
     def knowledge(self, entries: Iterable[str] | None = None) -> Knowledge:
-        """Nothing is passed on once a rule or a walk has failed: whoever comes next must see that for themselves."""
-        if self._crashes or self.walks.crashes:
-            return Knowledge(self.project.answers(), {}, {})
-        summaries, verdicts = self.walks.summaries, self._verdicts
-        if entries is not None:
-            summaries = {entry: summaries[entry] for entry in entries}
-            verdicts = {entry: verdicts[entry] for entry in summaries if entry in verdicts}
+        """What rests on a failed rule or walk is not passed on: whoever comes next must see that for themselves."""
+        failed = {*self._crashes, *(path for path, _ in self.walks.crashes)}
+        known = self.walks.summaries
+        summaries = {entry: known[entry] for entry in (known if entries is None else entries) if entry not in failed}
+        verdicts = {
+            x: self._verdicts[x] for x in summaries if x in self._verdicts and FAILED not in self._verdicts[x].asked
+        }
         return Knowledge(self.project.answers(), summaries, verdicts)
 
     def adopt(self, knowledge: Knowledge) -> None:
@@ -141,8 +144,8 @@ class Analysis:
         self.walks.adopt(knowledge.summaries)
         self._verdicts.update(knowledge.verdicts)
 
-    def _concerns(self, entry: str, targets: Collection[str]) -> bool:
-        return is_shell(entry) or any(path in targets for path in self.walks.summaries[entry].reached)
+    def _concerns(self, entry: str, targets: Set[str]) -> bool:
+        return is_shell(entry) or not targets.isdisjoint(self.walks.summaries[entry].files)
 
     def _judge(self, entry: str) -> _Found:
         self.project.rely_on([SCRIPTS])

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from torchlint.flow.entry import walk_file
 from torchlint.flow.record import Run
@@ -13,20 +15,25 @@ from torchlint.knowledge.ecosystem import SIGN_OF_PYTORCH
 from torchlint.launch.groups import Group
 from torchlint.launch.index import Launches
 from torchlint.program.project import Project
-from torchlint.program.questions import SCRIPTS, Question
+from torchlint.program.questions import FILE, SCRIPTS, Question
 from torchlint.source.paths import is_shell
 
 _LOADERS, _REACHED, _UNREACHED = "loaders", "reached", "unreached"
 CLAIMS = frozenset({_LOADERS, _REACHED, _UNREACHED})
 """The kinds of question about all runs together. Each carries its answer, and `Walks.holds` checks it."""
+FAILED: Question = ("failed",)
+"""Whoever looks at a run whose walk has failed relies on this."""
 
 
-class Summary(NamedTuple):
+class Summary(Struct, gc=False):
     """What other files' checks need to know of a run. Unlike the run, it can be stored."""
 
+    files: Sequence[str]
+    """Those that it loads."""
+    called: Sequence[tuple[int, ...]]
+    """For each of them, the starts of the functions there that it calls."""
     asked: Collection[Question]
-    reached: Mapping[str, Collection[int]]
-    """Each file that it loads, with the starts of the functions there that it calls."""
+    """What it rests on besides their texts."""
 
 
 class NeedsOtherRuns(BaseException):
@@ -53,7 +60,8 @@ class Walks:
         self._holders: Counter[str] = Counter()
         """For each file, how many of the runs at hand refer to its lowered form."""
         self._is_apart = False
-        self._loaded_by: defaultdict[str, set[str]] = defaultdict(set)
+        self._calls: defaultdict[str, dict[str, Sequence[int]]] = defaultdict(dict)
+        self._unindexed: list[str] = []
         self._loaders: dict[str, list[str]] = {}
         self._reached: dict[tuple[str, int], bool] = {}
         self._knows_all = False
@@ -64,6 +72,10 @@ class Walks:
         run, asked = self._walks[path, group]
         self.project.rely_on(asked)
         return run
+
+    def asked_by(self, path: str) -> Set[Question]:
+        """What a run that is at hand rests on."""
+        return self._walks[path, ()].asked
 
     def launched(self, path: str) -> list[Run]:
         self.project.rely_on([SCRIPTS])
@@ -79,7 +91,9 @@ class Walks:
 
     def is_reached(self, path: str, start: int) -> bool:
         if (path, start) not in self._reached:
-            self._reached[path, start] = any(start in self.summaries[x].reached[path] for x in self.loaders(path))
+            loaders = self.loaders(path)
+            calls = self._calls_into(path)
+            self._reached[path, start] = any(start in calls[loader] for loader in loaders)
         is_reached = self._reached[path, start]
         self.project.rely_on([(_REACHED if is_reached else _UNREACHED, path, str(start))])
         return is_reached
@@ -98,7 +112,7 @@ class Walks:
             with self.project.watching():
                 if not self._has_all_summaries():
                     self.summarise(self.worth_walking(self.project.importers(path)))
-                loaders = self.worth_walking(self._loaded_by[path])
+                loaders = self.worth_walking(self._calls_into(path).keys())
                 self._loaders[path] = [loader for loader in loaders if self.project.may_import(loader, path)]
         return self._loaders[path]
 
@@ -128,10 +142,8 @@ class Walks:
             self._walk(path, ())
 
     def adopt(self, summaries: Mapping[str, Summary]) -> None:
-        for path, summary in summaries.items():
-            self.summaries[path] = summary
-            for loaded in summary.reached:
-                self._loaded_by[loaded].add(path)
+        self.summaries.update(summaries)
+        self._unindexed += summaries
 
     def drop(self, outdated: Set[Question]) -> None:
         """Forget what rests on these questions."""
@@ -142,12 +154,25 @@ class Walks:
                 self._discard(key)
                 self.crashes.pop(key, None)
             walk.run.forget_answers()
-        for path in [path for path, summary in self.summaries.items() if not outdated.isdisjoint(summary.asked)]:
-            for loaded in self.summaries.pop(path).reached:
-                self._loaded_by[loaded].discard(path)
+        edited = {question[1] for question in outdated if question[0] == FILE}
+        self.summaries = {
+            path: summary
+            for path, summary in self.summaries.items()
+            if edited.isdisjoint(summary.files) and outdated.isdisjoint(summary.asked)
+        }
+        self._calls.clear()
+        self._unindexed = list(self.summaries)
         self._loaders.clear()
         self._reached.clear()
         self._knows_all = False
+
+    def _calls_into(self, path: str) -> Mapping[str, Sequence[int]]:
+        """For each run that loads a file, the functions there that it calls. Most checks never ask."""
+        while self._unindexed:
+            summary = self.summaries[loader := self._unindexed.pop()]
+            for loaded, starts in zip(summary.files, summary.called, strict=False):
+                self._calls[loaded][loader] = starts
+        return self._calls[path]
 
     def _discard(self, key: tuple[str, Group]) -> Run:
         run = self._walks.pop(key).run
@@ -165,10 +190,15 @@ class Walks:
                 run = walk_file(path, self, group)
             except Exception as error:
                 run, self.crashes[path, group] = Run(path, self, group), error
+                asked.add(FAILED)
         self._walks[path, group] = _Walk(run, asked)
         self._holders.update(run.files)
         if not group:
-            reached: dict[str, set[int]] = {loaded: set() for loaded in run.files}
-            for loaded, start in run.reached:
-                reached.setdefault(loaded, set()).add(start)
-            self.adopt({path: Summary(asked, reached)})
+            self.adopt({path: _summary(run, asked)})
+
+
+def _summary(run: Run, asked: Set[Question]) -> Summary:
+    called: dict[str, list[int]] = {loaded: [] for loaded in run.files}
+    for loaded, start in run.reached:
+        called.setdefault(loaded, []).append(start)
+    return Summary([*called], [*map(tuple, called.values())], [*asked - {(FILE, loaded) for loaded in called}])

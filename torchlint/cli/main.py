@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+from contextlib import suppress
 
 INTERRUPTED = 130
 
@@ -12,14 +13,15 @@ def main() -> None:
     try:
         from torchlint.engine.stack import ALLOCATIONS_BETWEEN_COLLECTIONS
 
-        # Starting and ending are a good part of a short run, and leave no garbage worth looking for.
+        # Starting is a good part of a short run, and leaves no garbage worth looking for.
         gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
         status = run()
-        gc.freeze()
     except KeyboardInterrupt:
         status = INTERRUPTED
-    _drop_unwritable_output()
-    sys.exit(status)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):  # a closed pipe or a full disk has already set the status
+            stream.flush()
+    os._exit(status)  # freeing every object first would be a good part of a short run
 
 
 def run(arguments: list[str] | None = None) -> int:
@@ -40,12 +42,3 @@ def _prepare_output() -> None:
             setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
         elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # the locale may be ASCII while the code is not
-
-
-def _drop_unwritable_output() -> None:
-    """After a closed pipe or a full disk, Python would try it again at exit, complain, and change the status."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

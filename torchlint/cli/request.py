@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from torchlint.errors import UserError
 from torchlint.settings.options import TEXT_FORMATS, parse_options, validate_options
@@ -13,8 +14,7 @@ from torchlint.settings.resolve import Layer, Resolver, Settings
 STDIN = "-"
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     paths: list[str]
     reads_stdin: bool
     """If so, the one path is the name of that text."""

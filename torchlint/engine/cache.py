@@ -20,8 +20,9 @@ import msgspec
 
 from torchlint import __version__, syntax
 
-KEPT_SECONDS = 30 * 24 * 3600
-ENTRY_NAME = re.compile(r"[0-9a-f]{40}\.(ir|analysis)(\.\d+)?")
+SECONDS_BETWEEN_SWEEPS = 24 * 3600
+KEPT_SECONDS = 30 * SECONDS_BETWEEN_SWEEPS
+ENTRY_NAME = re.compile(r"[0-9a-f]{40}\.(ir|analysis|swept)(\.\d+)?")
 CHECKSUM_BYTES = 4
 MARKERS = {".gitignore": b"*\n", "CACHEDIR.TAG": b"Signature: 8a477f597d28d172789f06886806bc55\n"}
 
@@ -53,6 +54,10 @@ class Cache:
             os.replace(draft, path)
 
     def _prepare(self) -> None:
+        """Mark the folder and sweep it. That takes a look at every entry, so it is done once a day."""
+        swept = Path(self._folder, _entry_name("", "swept"))
+        if swept.exists() and 0 <= time.time() - swept.stat().st_mtime < SECONDS_BETWEEN_SWEEPS:
+            return
         os.makedirs(self._folder, exist_ok=True)
         with os.scandir(self._folder) as scan:
             entries = list(scan)
@@ -65,6 +70,8 @@ class Cache:
         for entry in entries:
             if ENTRY_NAME.fullmatch(entry.name) and entry.stat(follow_symlinks=False).st_mtime < oldest:
                 os.unlink(entry.path)
+        swept.unlink(missing_ok=True)
+        swept.touch(exist_ok=False)
 
 
 def _entry_name(text: str, kind: str) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from torchlint.engine.identity import Identity
 from torchlint.findings import Finding, Site
@@ -29,8 +30,7 @@ class Place(NamedTuple):
         return cls(cell.file, start, end, cell.number)
 
 
-@dataclass(frozen=True, eq=False)
-class Diagnostic:
+class Diagnostic(Struct, frozen=True, eq=False):
     rule: Rule
     finding: Finding
     files: Mapping[str, SourceFile]
@@ -51,12 +51,11 @@ class Diagnostic:
         return fix is not None and self.fix_obstacle is None and (unsafe or fix.risk is None)
 
 
-@dataclass
-class Result:
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
+class Result(Struct):
+    diagnostics: list[Diagnostic] = []
+    errors: list[str] = []
     """What could not be done, a line each."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str] = []
     """What was left out, though the run does not fail for it."""
     fixed: int = 0
     baselined: int = 0

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from functools import cache
+
+from msgspec import Struct
 
 from torchlint.errors import did_you_mean
 from torchlint.settings.resolve import Resolver, Settings
@@ -16,8 +17,7 @@ from torchlint.source.paths import ancestors, is_inside, is_repository, shown
 CACHE_FOLDER = ".torchlint_cache"
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     """One project, and the files of it to report on."""
 
     root: str
@@ -40,10 +40,9 @@ class Job:
         return self.settings.cache_dir or (None if self.lone else os.path.join(self.root, CACHE_FOLDER))
 
 
-@dataclass
-class Plan:
-    jobs: list[Job] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
+class Plan(Struct):
+    jobs: list[Job] = []
+    errors: list[str] = []
 
 
 def make_plan(paths: Iterable[str], resolver: Resolver, *, unsaved: Collection[str] = ()) -> Plan:

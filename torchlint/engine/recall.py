@@ -6,7 +6,8 @@ part of it names the questions that it rests on, so an edit outdates only those 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import msgspec
 
@@ -17,6 +18,8 @@ from torchlint.engine.store import Fingerprint, Store
 from torchlint.findings import Finding, Site
 from torchlint.program.questions import FILE, Answers, Question
 from torchlint.settings.rules import all_rules
+
+T = TypeVar("T")
 
 _KIND = "analysis"
 _Numbers = tuple[int, ...]
@@ -33,16 +36,16 @@ class _Record(msgspec.Struct, array_like=True, gc=False):
     import_digests: dict[int, bytes]
     importers: dict[int, _Numbers]
     searches: dict[int, _Numbers]
-    summaries: dict[int, tuple[_Numbers, _Numbers, list[_Numbers]]]
-    verdicts: dict[int, tuple[list[tuple[str, Finding]], _Numbers, _Numbers]]
+    summaries: dict[int, tuple[_Numbers, Sequence[_Numbers], _Numbers]]
+    verdicts: dict[int, tuple[Sequence[tuple[str, Finding]], _Numbers, _Numbers]]
 
 
-class _Numbering(dict[object, int]):
-    def __missing__(self, item: object) -> int:
+class _Numbering(dict[T, int]):
+    def __missing__(self, item: T) -> int:
         number = self[item] = len(self)
         return number
 
-    def of(self, items: Iterable[object]) -> _Numbers:
+    def of(self, items: Iterable[T]) -> _Numbers:
         return tuple(map(self.__getitem__, items))
 
 
@@ -71,23 +74,21 @@ def retain(analysis: Analysis, store: Store) -> None:
     if not store.cache or project.is_lone or not analysis.has_learnt or store.crashes():
         return
     answers, summaries, verdicts = analysis.knowledge()
-    words, questions = _Numbering(), _Numbering()
+    words, questions = _Numbering[str](), _Numbering[Question]()
     stored_summaries = {
-        words[path]: (questions.of(x.asked), words.of(x.reached), [*map(tuple, x.reached.values())])
-        for path, x in summaries.items()
+        words[path]: (words.of(x.files), x.called, questions.of(x.asked)) for path, x in summaries.items()
     }
     stored_verdicts = {
-        words[path]: (list(x.findings), questions.of(x.asked), questions.of(x.claims)) for path, x in verdicts.items()
+        words[path]: (x.findings, questions.of(x.asked), questions.of(x.claims)) for path, x in verdicts.items()
     }
     searches = {questions[search]: words.of(paths) for search, paths in answers.searches.items()}
-    asked: list[Question] = list(questions)  # type: ignore[arg-type]
-    read = {*project.files, *project.scripts, *(question[1] for question in asked if question[0] == FILE)}
+    read = {*project.files, *project.scripts, *(question[1] for question in questions if question[0] == FILE)}
     fingerprints = {words[path]: store.fingerprint(path) for path in read}
     digests = {words[path]: digest for path, digest in answers.import_digests.items()}
     importers = {words[path]: words.of(paths) for path, paths in answers.importers.items()}
-    spelled = [words.of(question) for question in asked]
+    spelled = [words.of(question) for question in questions]
     record = _Record(
-        *(_key(analysis), _rules(analysis), list(map(str, words)), spelled, fingerprints),
+        *(_key(analysis), _rules(analysis), list(words), spelled, fingerprints),
         *(digests, importers, searches, stored_summaries, stored_verdicts),
     )
     if not project.sources.has_changed():
@@ -107,11 +108,11 @@ def _unpack(record: _Record) -> Knowledge:
         {question(search): set(map(word, paths)) for search, paths in record.searches.items()},
     )
     summaries = {
-        word(path): Summary(tuple(map(question, asked)), dict(zip(map(word, files), starts, strict=False)))
-        for path, (asked, files, starts) in record.summaries.items()
+        word(path): Summary([*map(word, files)], called, [*map(question, asked)])
+        for path, (files, called, asked) in record.summaries.items()
     }
     verdicts = {
-        word(path): Verdict(findings, tuple(map(question, asked)), tuple(map(question, claims)))
+        word(path): Verdict(findings, [*map(question, asked)], [*map(question, claims)])
         for path, (findings, asked, claims) in record.verdicts.items()
     }
     return Knowledge(answers, summaries, verdicts)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence, Set
 
 from torchlint.analysis.verdicts import Analysis, Knowledge
 from torchlint.analysis.walks import Summary
@@ -19,7 +19,7 @@ def settle_in_workers(
     analysis: Analysis,
     store: Store,
     entries: Sequence[str],
-    targets: Collection[str],
+    targets: Set[str],
     progress: Callable[[int, int], None] | None,
 ) -> None:
     """Each worker walks its shares, hears what the others' runs reach, and then asks the rules about its own.

@@ -6,7 +6,8 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from hashlib import sha256
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from torchlint.engine.cache import Cache
 from torchlint.engine.lowered import Crashed, Lowered, Rejected, is_module, lower, unpack
@@ -26,7 +27,7 @@ SECONDS_TO_SETTLE = 2
 _Stamp = tuple[int, int, int, int] | None
 
 
-class Fingerprint(NamedTuple):
+class Fingerprint(Struct, array_like=True, gc=False):
     """What a file was when it was last looked at."""
 
     stamp: _Stamp

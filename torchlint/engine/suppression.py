@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.rule import Rule
@@ -25,13 +26,12 @@ IGNORE = re.compile(
 )
 
 
-@dataclass
-class Directive:
+class Directive(Struct):
     match: re.Match[str]
     """In the file's text."""
     rows: set[int] | None
     """None for the whole file."""
-    used: set[str] = field(default_factory=set)
+    used: set[str] = set()
     """The labels that have silenced something."""
 
     @property

@@ -6,9 +6,10 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal
+
+from msgspec import Struct
 
 from torchlint.evidence.names import Names, imported_name
 from torchlint.evidence.version_guards import is_guarded
@@ -30,14 +31,13 @@ _ONLY_WORDS = bytes(byte if chr(byte).isalnum() or byte == ord("_") else ord(" "
 _KEEPS_A_DIMENSION = r"zeros|ones|[Tt]ensor|Variable|unsqueeze|view|reshape|keepdim|reduc|\["
 
 
-@dataclass
-class ApiUse:
+class ApiUse(Struct):
     api: Api
     path: str
     node: ir.Node
     """What is reported: a name, a call, an argument or an import."""
     call: ir.Call | None = None
-    dependents: list[ApiUse] = field(default_factory=list)
+    dependents: list[ApiUse] = []
     """For an import, the uses of the name that it binds."""
 
     @property

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from torchlint.evidence.reportable import is_reportable
 from torchlint.findings import Site
@@ -34,8 +35,7 @@ def _ranks_at(event: Event) -> int:
     return mask
 
 
-@dataclass(eq=False)
-class _Visit:
+class _Visit(Struct, eq=False):
     """The calls of one kind under one test of the rank."""
 
     first: Collective

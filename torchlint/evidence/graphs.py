@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from torchlint.evidence.order import is_timed
 from torchlint.findings import Note, Site
@@ -16,8 +17,7 @@ from torchlint.program.document import Document
 from torchlint.syntax import ir
 
 
-@dataclass
-class WastedGraph:
+class WastedGraph(Struct):
     forward: Forward
     frame: Frame
     site: Site

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from torchlint.findings import Note, Site
 from torchlint.flow.context import Frame, Round
@@ -14,8 +15,7 @@ from torchlint.flow.topics.mode_events import ModalPass, ModeSwitch
 from torchlint.program import shapes
 
 
-@dataclass
-class WrongMode:
+class WrongMode(Struct):
     use: ModalPass
     site: Site
     switch: ModeSwitch | None

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow.context import Frame, Root
@@ -11,8 +12,7 @@ from torchlint.flow.events import Draw, Rng, Seed, Step
 from torchlint.flow.record import Run
 
 
-@dataclass
-class UnseededScript:
+class UnseededScript(Struct):
     draws: list[Draw]
     """The first unseeded draw from each generator, in order."""
     seeds: list[Seed]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from torchlint.evidence.reportable import is_reportable
 from torchlint.findings import Site
@@ -14,8 +15,7 @@ from torchlint.flow.topics.awaited_passes import AwaitedPass
 from torchlint.flow.values import HAS_GPU
 
 
-@dataclass
-class Mismeasurement:
+class Mismeasurement(Struct):
     interval: Interval
     work: Work
     frame: Frame

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from torchlint.evidence.order import happens_whenever
 from torchlint.evidence.reportable import is_reportable

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from torchlint.engine.diagnostics import Diagnostic, Result
 from torchlint.engine.store import Store
@@ -17,8 +19,7 @@ from torchlint.source.paths import shown
 MOST_PASSES = 25
 
 
-@dataclass(frozen=True)
-class Fixed:
+class Fixed(Struct, frozen=True):
     before: Result
     after: Result
     changes: list[Change]

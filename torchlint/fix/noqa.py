@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
+from msgspec import structs
+
 from torchlint.engine.diagnostics import Diagnostic, Result
 from torchlint.engine.store import Store
 from torchlint.engine.suppression import Suppressions
@@ -28,8 +30,8 @@ def with_noqa_fixes(result: Result, store: Store) -> Result:
         for each in together:
             edit = noqa_edit(store.file(path), module, each.finding.site, codes) if module and codes else None
             fix = Fix("add a `noqa` comment", [edit]) if edit and each.rule.code in codes else None
-            diagnostics.append(replace(each, finding=replace(each.finding, fix=fix), fix_obstacle=None))
-    return replace(result, diagnostics=diagnostics)
+            diagnostics.append(structs.replace(each, finding=replace(each.finding, fix=fix), fix_obstacle=None))
+    return structs.replace(result, diagnostics=diagnostics)
 
 
 def noqa_edit(file: SourceFile, module: ir.Module, site: Site, codes: Collection[str]) -> Edit | None:

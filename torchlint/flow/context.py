@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from torchlint.findings import Site
 from torchlint.flow.values import Origin
 from torchlint.syntax import ir
@@ -43,8 +45,7 @@ class Root(NamedTuple):
     """Whether code that we cannot see may call it: a base class, or Python itself."""
 
 
-@dataclass(eq=False)
-class Loop:
+class Loop(Struct, eq=False):
     site: Site
     frame: Frame
     is_comprehension: bool = False
@@ -56,8 +57,7 @@ class Loop:
     queues_work: bool = False
 
 
-@dataclass(eq=False)
-class Round:
+class Round(Struct, eq=False):
     """One walk of a loop's body."""
 
     loop: Loop

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from msgspec import structs
+
 from torchlint.flow import calls, expressions, names, statements, watch
 from torchlint.flow.invocation import Invocation
 from torchlint.flow.joins import join
@@ -77,7 +79,7 @@ def decorate(m: Machine, decorator: Value, target: Value, call: Invocation) -> V
     if isinstance(decorator, Decorator):
         return decorator.apply(target)
     if isinstance(target, OneOf):
-        return join([decorate(m, decorator, option, replace(call, args=[option])) for option in target.options])
+        return join([decorate(m, decorator, option, structs.replace(call, args=[option])) for option in target.options])
     if isinstance(decorator, Function) and m.project.declared and calls.declared_traits(m, decorator) & _TRANSPARENT:
         return target
     body = decorator.cls.find("__call__") if isinstance(decorator, Instance) else decorator

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from torchlint.findings import Site
 from torchlint.flow import attributes, calls, containers, graphs, memo, modules, names, watch

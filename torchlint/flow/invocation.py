@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from torchlint.findings import Site
 from torchlint.flow.values import Value
 from torchlint.syntax import ir
 
 
-@dataclass(slots=True)
-class Invocation:
+class Invocation(Struct):
     site: Site
-    args: list[Value] = field(default_factory=list)
-    keywords: dict[str, Value] = field(default_factory=dict)
+    args: list[Value] = []
+    keywords: dict[str, Value] = {}
     more_args: Value | None = None
     """Stands for each further positional argument, after a `*` of unknown length."""
     more_keywords: Value | None = None

@@ -83,7 +83,9 @@ def join_devices(a: Device | None, b: Device | None) -> Device | None:
 def _can_merge(value: Value) -> bool:
     if type(value) is Unknown:
         return not value.net and (bool(value.graph) or _is_bare(value))
-    return type(value) in (Const, Tensor, Plain, Clock, Seq)
+    if type(value) is Seq:
+        return value.is_exact and len(value.items) > 1 and not isinstance(value.items[0], Const)
+    return type(value) in (Const, Tensor, Plain, Clock)
 
 
 def _merge(a: Value, b: Value) -> Value | None:
@@ -104,10 +106,9 @@ def _merge(a: Value, b: Value) -> Value | None:
             return b if b.prefix or b.may_be_array or b.several_when is not None else a
         case Unknown(), Unknown() if _is_bare(a) and _is_bare(b):
             return a if b.graph <= a.graph else Unknown(a.attributes.born, a.graph | b.graph)
-        case Seq(), Seq() if not any(isinstance(item, Const) for item in (*a.items[:1], *b.items[:1])):
-            if a.is_exact and b.is_exact and len(a.items) == len(b.items) > 1:
-                pairs = zip(a.items, b.items, strict=True)
-                return Seq([x if x is y else _join_items(x, y) for x, y in pairs], origin=a.origin or b.origin)
+        case Seq(), Seq() if len(a.items) == len(b.items):
+            pairs = zip(a.items, b.items, strict=True)
+            return Seq([x if x is y else _join_items(x, y) for x, y in pairs], origin=a.origin or b.origin)
     return None
 
 

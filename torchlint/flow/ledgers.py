@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow.events import SeedMeans
@@ -23,34 +24,31 @@ class Definition(NamedTuple):
     scope: Scope
 
 
-@dataclass
-class Loaded:
+class Loaded(Struct):
     """The modules that have been imported."""
 
-    namespaces: dict[str, Namespace] = field(default_factory=dict)
-    search_path: list[str] = field(default_factory=list)
-    demanded: set[tuple[str, str]] = field(default_factory=set)
+    namespaces: dict[str, Namespace] = {}
+    search_path: list[str] = []
+    demanded: set[tuple[str, str]] = set()
     """The globals that have been looked for on demand, by file and name."""
-    mutated_attributes: set[str] = field(default_factory=set)
-    rebound_names: set[str] = field(default_factory=set)
-    seeding_functions: set[str] = field(default_factory=set)
-    definitions: dict[int, Definition] = field(default_factory=dict)
+    mutated_attributes: set[str] = set()
+    rebound_names: set[str] = set()
+    seeding_functions: set[str] = set()
+    definitions: dict[int, Definition] = {}
 
 
-@dataclass
-class Remembered:
+class Remembered(Struct):
     """Results that need not be worked out again."""
 
-    outcomes: dict[object, Outcome] = field(default_factory=dict)
-    summaries: dict[object, Summary] = field(default_factory=dict)
-    seed_means: dict[object, dict[int, SeedMeans]] = field(default_factory=dict)
-    built_parts: dict[object, Instance] = field(default_factory=dict)
-    part_outcomes: dict[object, Outcome] = field(default_factory=dict)
+    outcomes: dict[object, Outcome] = {}
+    summaries: dict[object, Summary] = {}
+    seed_means: dict[object, dict[int, SeedMeans]] = {}
+    built_parts: dict[object, Instance] = {}
+    part_outcomes: dict[object, Outcome] = {}
     """Like `built_parts`, these hold only for the model that is being built."""
 
 
-@dataclass
-class Latest:
+class Latest(Struct):
     """When each thing last happened, on any path."""
 
     backward: int = 0
@@ -60,5 +58,5 @@ class Latest:
     work: int = 0
     """Unlike `launch`, this leaves out light and unknown work."""
     finished_work: int = 0
-    timely_writes: dict[str, dict[Site, object]] = field(default_factory=dict)
+    timely_writes: dict[str, dict[Site, object]] = {}
     """For each environment variable, where it was set before CUDA started, and to which constant."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
 from enum import Enum
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow.budget import Budget
@@ -73,18 +74,17 @@ class Exit(NamedTuple):
     since: int
 
 
-@dataclass
-class Activation:
+class Activation(Struct):
     """What a running function has returned or yielded so far."""
 
     guard_depth: int = 0
     start: int = 0
-    pauses: list[range] = field(default_factory=list)
+    pauses: list[range] = []
     """The parts of the machine's activity that belong to a generator's consumer."""
     yields_tensors: bool = False
-    returns: list[tuple[Value, tuple[Guard, ...]]] = field(default_factory=list)
-    exits: list[Exit] = field(default_factory=list)
-    loop_exits: list[Exit] = field(default_factory=list)
+    returns: list[tuple[Value, tuple[Guard, ...]]] = []
+    exits: list[Exit] = []
+    loop_exits: list[Exit] = []
     on_yield: Callable[[Value], None] | None = None
     owner: Class | None = None
     """The class that defines it, if it is a method."""
@@ -327,8 +327,7 @@ class Machine:
         return changes
 
 
-@dataclass(eq=False)
-class _Path:
+class _Path(Struct, eq=False):
     guard: Guard | None
     result: Value
     changes: Changes

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow.events import Event
@@ -28,12 +29,11 @@ class Parser(Foreign):
         self.guard_depth = 0
 
 
-@dataclass
-class Parsers:
+class Parsers(Struct):
     """What a walk keeps about all of its parsers."""
 
-    made: list[Parser] = field(default_factory=list)
-    keywords: dict[Site, dict[str, Value]] = field(default_factory=dict)
+    made: list[Parser] = []
+    keywords: dict[Site, dict[str, Value]] = {}
     """What each definition of an option was given."""
 
 

@@ -39,7 +39,6 @@ _SEEDS = {
 }
 _DRAWS = {Trait.DRAWS_TORCH: Rng.TORCH, Trait.DRAWS_NUMPY: Rng.NUMPY, Trait.DRAWS_PYTHON: Rng.PYTHON}
 _MOST_PLACES_TO_SEED = 200  # each look reads every variable, and a fix needs only the first draws
-RELEVANT_TRAITS = frozenset({*_SEEDS, *_DRAWS, Trait.SEEDS_ON_REQUEST})
 
 
 class _Helpers(dict[Function, tuple[Rng, ...]]):

@@ -69,6 +69,11 @@ class Trait(str, Enum):
     """A base class that calls none of its subclass's methods behind our back."""
 
 
+USES_OF_GENERATORS = frozenset(
+    {Trait.SEEDS_TORCH, Trait.SEEDS_CUDA, Trait.SEEDS_NUMPY, Trait.SEEDS_PYTHON, Trait.SEEDS_ON_REQUEST}
+    | {Trait.DRAWS_TORCH, Trait.DRAWS_NUMPY, Trait.DRAWS_PYTHON}
+)
+
 Table = dict[tuple[Trait, ...], str]
 """Names, separated by white space, under their traits. `a.{b,c}` is `a.b a.c`; `*` matches anything.
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from torchlint.findings import Site
 from torchlint.launch.model import HOLE, Word
@@ -22,8 +24,7 @@ _ANY_NUMBER = 10**6
 _NUMBER_OF_VALUES = {"?": (0, 1), "*": (0, _ANY_NUMBER), "+": (1, _ANY_NUMBER), "...": (0, _ANY_NUMBER), None: (1, 1)}
 
 
-@dataclass(frozen=True, eq=False)
-class Option:
+class Option(Struct, frozen=True, eq=False, dict=True):
     flags: tuple[str, ...]
     """Empty for a positional argument."""
     name: str
@@ -44,11 +45,10 @@ class Option:
         return (nargs, nargs) if isinstance(nargs, int) else _NUMBER_OF_VALUES[nargs]
 
 
-@dataclass(eq=False)
-class Grammar:
-    options: dict[str, Option] = field(default_factory=dict)
-    positionals: list[Option] = field(default_factory=list)
-    commands: dict[str, Grammar] = field(default_factory=dict)
+class Grammar(Struct, eq=False):
+    options: dict[str, Option] = {}
+    positionals: list[Option] = []
+    commands: dict[str, Grammar] = {}
     abbreviates: bool = True
     is_open: bool = False
     """Whether code that we could not follow may have added to it."""
@@ -93,14 +93,13 @@ class Problem(NamedTuple):
     options: Sequence[Option] = ()
 
 
-@dataclass
-class Match:
+class Match(Struct):
     grammars: list[Grammar]
     """The parser, and the subcommands that are chosen."""
-    commands: list[str] = field(default_factory=list)
-    given: list[Given] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    left_over: list[Word] = field(default_factory=list)
+    commands: list[str] = []
+    given: list[Given] = []
+    problems: list[Problem] = []
+    left_over: list[Word] = []
     is_complete: bool = True
     """False if some word may be any further options."""
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.knowledge import shell as known
@@ -40,8 +41,7 @@ def plain_command(given: Sequence[Word]) -> list[Word] | None:
     return [part for word in given for part in words.split((word,), word.site)]
 
 
-@dataclass
-class _Process:
+class _Process(Struct):
     shell: Shell
     site: Site
     environment: dict[str, Word]

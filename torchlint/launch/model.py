@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 
@@ -76,13 +77,12 @@ class Unexported(NamedTuple):
     """Whether it is a statement of its own, so that `export` can go in front."""
 
 
-@dataclass
-class Script:
+class Script(Struct, dict=True):
     """What a shell file does when it is run by itself, with the files that it sources or runs."""
 
-    files: set[str] = field(default_factory=set)
-    launches: list[Launch] = field(default_factory=list)
-    unexported: list[Unexported] = field(default_factory=list)
+    files: set[str] = set()
+    launches: list[Launch] = []
+    unexported: list[Unexported] = []
 
     @cached_property
     def sites(self) -> set[Site]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from torchlint.findings import Site
 from torchlint.launch.model import HOLE, WIDEST_GAP, Word
@@ -54,9 +56,8 @@ class Variable(NamedTuple):
         return None if self.items is None else [spelled(item) for item in self.items]
 
 
-@dataclass
-class State:
-    variables: dict[str, Variable] = field(default_factory=dict)
+class State(Struct):
+    variables: dict[str, Variable] = {}
     folder: str = START
     exports_all: bool | None = False
     """`set -a`. None after code that we cannot see, which may have exported any name."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from difflib import SequenceMatcher
 from io import StringIO
 
 from lsprotocol import types
 
 from torchlint.engine.diagnostics import Diagnostic, Place
 from torchlint.fix.change import Change
+from torchlint.fix.lines import LineMatcher
 from torchlint.lsp.documents import Buffer, Document
 from torchlint.report.as_lsp import Columns, Translator
 from torchlint.source.file import Position, SourceFile
@@ -54,7 +54,7 @@ class View(Translator):
     def _line_edits(self, before: SourceFile, after: SourceFile) -> Iterator[types.TextEdit]:
         """Only the lines that differ, so that the cursor, marks and folds stay."""
         old, new = (StringIO(file.data.decode(before.encoding), newline="").readlines() for file in (before, after))
-        for kind, first, last, new_first, new_last in SequenceMatcher(None, old, new).get_opcodes():
+        for kind, first, last, new_first, new_last in LineMatcher(old, new).get_opcodes():
             if kind != "equal":
                 place = Place(before, _line_start(before, first), _line_start(before, last))
                 yield types.TextEdit(self.location(place).range, "".join(new[new_first:new_last]))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypeVar
+
+from msgspec import Struct
 
 from torchlint.findings import Edit, Site
 from torchlint.program.project import Project
@@ -15,8 +16,7 @@ from torchlint.syntax.walk import covering, enclosing
 N = TypeVar("N", bound=ir.Node)
 
 
-@dataclass(frozen=True)
-class Statement:
+class Statement(Struct, frozen=True):
     node: ir.Stmt
     block: Sequence[ir.Stmt]
     parent: Statement | None

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from torchlint.findings import Site
@@ -196,8 +197,8 @@ class Project:
         matches = [Site(path, *match.span()) for match in re.finditer(pattern, self.text(path))]
         module = self.sources.module(path) if matches else None
         if module:
-            prose = [*module.comments, *module.multiline_strings]
-            yield from (site for site in matches if not any(start <= site.start < end for start, end in prose))
+            prose = (module.comments, module.multiline_strings)
+            yield from (site for site in matches if not any(_covers(spans, site.start) for spans in prose))
 
     def _direct_importers(self) -> dict[str, set[str]]:
         if not self._index.digests:
@@ -205,6 +206,12 @@ class Project:
                 for path in self.files:
                     self._index.put(path, self.text(path))
         return self._index.importers
+
+
+def _covers(spans: Sequence[tuple[int, int]], offset: int) -> bool:
+    """The spans are in order."""
+    following = bisect_left(spans, (offset + 1, 0))
+    return following > 0 and offset < spans[following - 1][1]
 
 
 class _WatchedSources:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache, partial
+
+from msgspec import Struct
 
 from torchlint.findings import Edit
 from torchlint.program.document import Document, Statement
@@ -22,15 +23,14 @@ _ALSO_NAMES_OF_FUNCTIONS = frozenset({"random", "copy"})
 """Modules whose names may mean something else after a star import, such as NumPy's."""
 
 
-@dataclass
-class Imports:
+class Imports(Struct):
     """The modules that new code uses at one statement."""
 
     document: Document
     statement: Statement
-    inline: list[str] = field(default_factory=list)
+    inline: list[str] = []
     """Imports to put just before the statement, as no earlier import is there to follow."""
-    edits: list[Edit] = field(default_factory=list)
+    edits: list[Edit] = []
     is_put_off: bool = False
     """Whether the file imports a needed module only later, or under a condition. That is taken to be on purpose."""
 

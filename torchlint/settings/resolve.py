@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from torchlint.errors import UserError
 from torchlint.rule import Rule
@@ -32,8 +34,7 @@ class Layer(NamedTuple):
     """The file to blame for a mistake."""
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     rules: tuple[Rule, ...]
     known_rules: tuple[Rule, ...]
     """The built-in rules and those of the plugins, selected or not."""
@@ -53,7 +54,7 @@ class Settings:
     fail_on: FailOn = "info"
     fix: bool = False
     unsafe_fixes: bool = False
-    functions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    functions: Mapping[str, Sequence[str]] = {}
 
     def target(self, root: str) -> Target:
         """The version of PyTorch that the project in this folder is meant for."""

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from glob import escape, glob
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from torchlint.errors import UserError
 from torchlint.settings.requirements import Bound, main_bounds, optional_bounds

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import filterfalse
 
 import rignore
+from msgspec import Struct
 
 from torchlint.source.file import NOTEBOOK_SUFFIX
 from torchlint.source.paths import SHELL_SUFFIXES, ancestors, is_repository
@@ -41,10 +41,9 @@ SKIPPED_FOLDERS = frozenset(
 ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 
-@dataclass
-class Listing:
-    files: list[str] = field(default_factory=list)
-    unreadable: list[tuple[str, str]] = field(default_factory=list)
+class Listing(Struct):
+    files: list[str] = []
+    unreadable: list[tuple[str, str]] = []
     """Each path with the reason."""
 
 

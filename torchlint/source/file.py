@@ -6,10 +6,11 @@ import re
 import tokenize
 from bisect import bisect_right
 from codecs import BOM_UTF8
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from torchlint.source.paths import is_shell
 
@@ -53,8 +54,7 @@ class Cell(NamedTuple):
         return self.start + len(self.file.text)
 
 
-@dataclass(frozen=True, eq=False)
-class SourceFile:
+class SourceFile(Struct, frozen=True, eq=False, dict=True):
     path: str
     data: bytes
     text: str

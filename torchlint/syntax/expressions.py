@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from torchlint.syntax import ir
 from torchlint.syntax.cursor import canonical
@@ -15,13 +16,12 @@ from torchlint.syntax.parser import cst
 _NAMED_CONSTANTS = {"True": True, "False": False, "None": None}
 
 
-@dataclass(slots=True)
-class Scope:
+class Scope(Struct):
     """What is learnt of a module, class or function while its body is lowered."""
 
     is_initializer: bool = False
     is_generator: bool = False
-    bound: list[str] = field(default_factory=list)
+    bound: list[str] = []
 
 
 class ExpressionLowering(LiteralLowering):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from itertools import islice
+
+from msgspec import Struct
 
 from torchlint.syntax.errors import ParseError
 from torchlint.syntax.operators import COMPARISON
@@ -70,8 +71,7 @@ def _has_many_links(code: str) -> bool:
     return any(islice(_POSSIBLE_LINK.finditer(code), NESTING_LIMIT, None))
 
 
-@dataclass(slots=True)
-class _Chain:
+class _Chain(Struct):
     """An open bracket, or a run of operators of one precedence."""
 
     precedence: int

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow.events.base import Event
@@ -88,15 +89,13 @@ class Mark(Enum):
     UNKNOWN_CODE = "unknown"
 
 
-@dataclass(frozen=True)
-class Loose:
+class Loose(Struct, frozen=True):
     """A frame at this depth keeps a tensor that may have a graph which we do not track."""
 
     depth: int
 
 
-@dataclass(frozen=True)
-class DeadCall:
+class DeadCall(Struct, frozen=True):
     """A frame at this depth has a call in a branch that its arguments rule out."""
 
     depth: int

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow.events.base import Event
@@ -76,8 +77,7 @@ class RankSetup(Event):
     """The program runs as several processes."""
 
 
-@dataclass(frozen=True)
-class DeviceList:
+class DeviceList(Struct, frozen=True):
     """A list of GPUs whose length is known, at least by default."""
 
     count: int

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum
 
 import msgspec
+from msgspec import Struct
 
 from torchlint.flow.events.base import Event
 
@@ -32,8 +32,7 @@ class Seed(Event):
     is_no_number: bool = False
 
 
-@dataclass
-class SeedMeans:
+class SeedMeans(Struct):
     """What a frame of the entry script could seed with."""
 
     option: str | None = None

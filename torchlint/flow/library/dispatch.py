@@ -33,13 +33,13 @@ from torchlint.flow.values import (
     options,
 )
 from torchlint.knowledge import ecosystem, lookup, pytorch, standard
-from torchlint.knowledge.traits import Trait
+from torchlint.knowledge.traits import USES_OF_GENERATORS, Trait
 
 WEIGHTS = "<weights>"
 _EFFECTS = frozenset(
     {Trait.STARTS_CUDA, Trait.WAITS, Trait.TRAINS, Trait.DIFFERENTIATES, Trait.LAUNCHES_PROCESS, Trait.EXITS}
     | {Trait.CALLS_BACK, Trait.JOINS_RANKS}
-    | randomness.RELEVANT_TRAITS
+    | USES_OF_GENERATORS
 )
 
 
@@ -133,7 +133,7 @@ def _apply_effects(m: Machine, name: str, traits: frozenset[Trait], call: Invoca
         m.emit(RankSetup(call.site))
     if Trait.LAUNCHES_PROCESS in traits:
         m.emit(ProcessLaunch(call.site))
-    if not traits.isdisjoint(randomness.RELEVANT_TRAITS) and Trait.MAKES_MODULE not in traits:
+    if not traits.isdisjoint(USES_OF_GENERATORS) and Trait.MAKES_MODULE not in traits:
         randomness.apply_traits(m, name, traits, call, result)
     if Trait.CALLS_BACK in traits and call.args and isinstance(call.args[0], (Function, Partial)):
         calls.call(m, call.args[0], Invocation(call.site, more_args=m.unknown()))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from msgspec import structs
+
 from torchlint.flow import calls, conditions, gpu, graphs, modules, tensors
 from torchlint.flow.certainty import by_default
 from torchlint.flow.events import DeviceList, Mark, Step, Wrap
@@ -138,7 +140,7 @@ def _variable(m: Machine, call: Invocation) -> Value:
     result = tensors.view(call.get(0, "data") or Plain())
     result.wants_grad |= tensors.asks_for_grad(call)
     if "device" in call.keywords:
-        result.device = tensors.move(m, result.device, "to", replace(call, args=[], node=None))
+        result.device = tensors.move(m, result.device, "to", structs.replace(call, args=[], node=None))
     return result
 
 

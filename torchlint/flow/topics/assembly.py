@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow import modules, watch
@@ -61,14 +61,13 @@ class DirectForward(Event):
     """Whether the module's class may define `__call__`."""
 
 
-@dataclass
-class _Ledger:
-    written: dict[tuple[Object, str], Site] = field(default_factory=dict)
+class _Ledger(Struct):
+    written: dict[tuple[Object, str], Site] = {}
     """Where a container was stored in a module."""
-    overwritten: set[tuple[Object, str]] = field(default_factory=set)
+    overwritten: set[tuple[Object, str]] = set()
     """The attributes that a loop sets, so that they keep only its last layer."""
-    made_in_pass: dict[Object, tuple[Site, str]] = field(default_factory=dict)
-    settled: set[Object] = field(default_factory=set)
+    made_in_pass: dict[Object, tuple[Site, str]] = {}
+    settled: set[Object] = set()
     """The modules that have been found unready, or that call their base by its name."""
     is_gpu_optional: bool = False
     """Whether the program has made a device that is the CPU unless the user asks for another."""

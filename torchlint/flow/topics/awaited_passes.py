@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from torchlint.flow import watch
 from torchlint.flow.events import Event
@@ -15,11 +15,10 @@ class AwaitedPass(Event):
     """At most some operations on the last layer's output are still queued."""
 
 
-@dataclass
-class _Passes:
+class _Passes(Struct):
     last_layer: int = 0
     """When the latest part with weights had run."""
-    waiting_models: set[Object] = field(default_factory=set)
+    waiting_models: set[Object] = set()
     """Kept because a repeated pass does not run its parts again."""
 
 

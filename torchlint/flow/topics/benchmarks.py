@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow import gpu, watch
@@ -34,9 +34,8 @@ class FirstWork(Event):
     """When a model or a tensor was last moved to the GPU."""
 
 
-@dataclass
-class _Benchmarks:
-    records: dict[Value, EventRecord] = field(default_factory=dict)
+class _Benchmarks(Struct):
+    records: dict[Value, EventRecord] = {}
     synchronized_at: int = 0
     prepared_at: int = 0
     may_be_warm: bool = False

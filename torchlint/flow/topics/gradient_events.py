@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow.context import Round
 from torchlint.flow.events import Event, Forward
 
 
-@dataclass(eq=False)
-class Owner:
+class Owner(Struct, eq=False):
     """Something that has gradients: an optimizer, a module, a list of weights, or an object used like one."""
 
     weights: frozenset[int] = frozenset()
@@ -39,8 +39,7 @@ class Owner:
         return self is other or (is_module and other.weights <= self.weights)
 
 
-@dataclass(eq=False)
-class Scaler:
+class Scaler(Struct, eq=False):
     is_disabled: bool = False
     is_lent: bool = False
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from torchlint.flow import modules
 from torchlint.flow.library.dispatch import WEIGHTS
@@ -13,20 +13,19 @@ from torchlint.knowledge.pytorch import OPTIMIZER
 from torchlint.knowledge.traits import Trait
 
 
-@dataclass
-class Cast:
+class Cast(Struct):
     """The part that each value plays. Values are the keys, so none is freed and its `id` given to another."""
 
-    owners: dict[Value, Owner] = field(default_factory=dict)
-    scalers: dict[Value, Scaler] = field(default_factory=dict)
-    schedulers: dict[Value, list[Owner]] = field(default_factory=dict)
-    scaled: dict[Value, Scaler] = field(default_factory=dict)
+    owners: dict[Value, Owner] = {}
+    scalers: dict[Value, Scaler] = {}
+    schedulers: dict[Value, list[Owner]] = {}
+    scaled: dict[Value, Scaler] = {}
     """The losses that a scaler has multiplied."""
-    summands: dict[Value, list[Value]] = field(default_factory=dict)
+    summands: dict[Value, list[Value]] = {}
     """What is in each scaled loss, and in each result of `sum`."""
-    lent: dict[Value, bool] = field(default_factory=dict)
+    lent: dict[Value, bool] = {}
     """What unseen code got before it showed itself to be an owner, and whether that was in a loop."""
-    tokens: dict[Value, int] = field(default_factory=dict)
+    tokens: dict[Value, int] = {}
     backward: Action | None = None
 
     def token(self, value: Value) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from torchlint.flow import watch
 from torchlint.flow.contents import graph_of, leaves
@@ -17,14 +17,13 @@ from torchlint.knowledge import training
 from torchlint.syntax import ir
 
 
-@dataclass
-class _Kept:
-    in_lists: dict[Value, list[Keep]] = field(default_factory=dict)
-    emptied: set[Seq] = field(default_factory=set)
-    meters: dict[Value, tuple[Round, ...]] = field(default_factory=dict)
+class _Kept(Struct):
+    in_lists: dict[Value, list[Keep]] = {}
+    emptied: set[Seq] = set()
+    meters: dict[Value, tuple[Round, ...]] = {}
     """The meters of libraries, each with the rounds in which it was made or last reset."""
-    in_meters: dict[Value, list[Keep]] = field(default_factory=dict)
-    outputs: set[Value] = field(default_factory=set)
+    in_meters: dict[Value, list[Keep]] = {}
+    outputs: set[Value] = set()
     """What modules have returned. Each tensor of a larger result is given its graph, but may not have it."""
     total: tuple[Value, Keep] | None = None
     """The latest total, which is about to be stored."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow import conditions, watch
@@ -45,10 +46,9 @@ class BatchUpload(Event):
     lacks_pinning: bool
 
 
-@dataclass
-class _Loaders:
-    calls: dict[Value, Invocation] = field(default_factory=dict)
-    batches: dict[Value, Invocation] = field(default_factory=dict)
+class _Loaders(Struct):
+    calls: dict[Value, Invocation] = {}
+    batches: dict[Value, Invocation] = {}
 
 
 @watch.library_call(distributed.LOADER)

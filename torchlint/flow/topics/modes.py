@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow import conditions, modules, watch
@@ -43,15 +44,14 @@ class _Layer(NamedTuple):
     sensitivity: Sensitivity
 
 
-@dataclass
-class _Ledger:
-    numbers: dict[Value, int] = field(default_factory=dict)
-    running: dict[Object, _Layer] = field(default_factory=dict)
+class _Ledger(Struct):
+    numbers: dict[Value, int] = {}
+    running: dict[Object, _Layer] = {}
     """For each module that is running, the first layer in it that depends on the mode."""
-    finished: dict[object, _Layer] = field(default_factory=dict)
+    finished: dict[object, _Layer] = {}
     """The same by module and flags, for a pass that is replayed."""
-    optimised: set[Object] = field(default_factory=set)
-    loaders: dict[Loop, int] = field(default_factory=dict)
+    optimised: set[Object] = set()
+    loaders: dict[Loop, int] = {}
 
     def number(self, module: Value) -> int:
         return self.numbers.setdefault(module, len(self.numbers))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow import watch
@@ -42,12 +43,11 @@ class _Cut(NamedTuple):
     """False if what is wrapped may be plain data, as an input is whose gradient is wanted."""
 
 
-@dataclass
-class _Cuts:
+class _Cuts(Struct):
     """The cuts that a tensor's operation does not show."""
 
-    of: dict[Value, _Cut] = field(default_factory=dict)
-    forced: dict[Value, tuple[Site, tuple[Guard, ...]]] = field(default_factory=dict)
+    of: dict[Value, _Cut] = {}
+    forced: dict[Value, tuple[Site, tuple[Guard, ...]]] = {}
     """Where `requires_grad = True` is assigned. That raises for a tensor which has a graph."""
 
 
@@ -103,8 +103,7 @@ def _views(tensor: Tensor) -> list[Tensor]:
     return [tensor, *(_views(tensor.base) if isinstance(tensor.base, Tensor) else ())]
 
 
-@dataclass
-class _Tracer:
+class _Tracer(Struct):
     known: dict[Value, _Cut]
     has_grad: bool
     steps: int = 0
