@@ -21,7 +21,7 @@ from torchlint.rule import Rule
 from torchlint.source.paths import is_shell
 
 # Runs take most of the memory. Those of a small project are all kept, as rules may ask for them again.
-RECENT_RUNS_KEPT = 100
+RECENT_RUNS_KEPT = 60
 
 _Found = dict[tuple[str, Site], Finding]
 

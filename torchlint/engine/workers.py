@@ -6,6 +6,7 @@ each worker holds one task at a time, and its death costs only that task.
 
 from __future__ import annotations
 
+import gc
 import importlib
 import multiprocessing
 import os
@@ -18,7 +19,7 @@ from multiprocessing.process import BaseProcess
 from typing import cast
 
 from torchlint.engine.lowered import Crashed, lower, pack
-from torchlint.engine.stack import on_deep_stack
+from torchlint.engine.stack import ALLOCATIONS_BETWEEN_COLLECTIONS, on_deep_stack
 
 CHARACTERS_PER_WORKER = 100_000
 MOST_WORKERS = 16
@@ -117,6 +118,8 @@ def _start_worker(work: Work, processes: dict[Connection, BaseProcess]) -> Conne
 
 def _work(work: Work, pipe: Connection, inherited: Sequence[Connection]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()  # or the collector writes to the pages that are shared with the parent, and so copies them
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS // MOST_WORKERS)
     # With no other copy of the parent's ends open, the pipe closes when the parent dies.
     for end in inherited:
         end.close()

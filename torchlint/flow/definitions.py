@@ -120,6 +120,7 @@ def define_class(m: Machine, node: ir.Class) -> None:
     statements.execute(m, node.body)
     m.scope, m.stop = outer, None
     scope.cls = cls = Class(node, scope, bases)
+    m.loaded.classes.append(cls)
     for decorator, written in reversed(decorators):
         if isinstance(decorator, (Function, Instance, Partial)) and not outer.is_on_demand:
             calls.call(m, decorator, Invocation(m.site(written), [cls]))  # it may enter the class in a registry

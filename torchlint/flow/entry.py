@@ -57,7 +57,20 @@ def walk_file(path: str, others: Runs, launches: Sequence[Launch] = ()) -> Run:
     imports.load(m, Location(path, folder if name == "__init__.py" else None), "__main__", None)
     if not launches:
         _Roots(m, is_script).walk_all()
+    _dismantle(m)
     return run
+
+
+def _dismantle(m: Machine) -> None:
+    """Break the main cycles, so that the values are freed at once. Finding them later would cost far more."""
+    for namespace in m.loaded.namespaces.values():
+        namespace.scope.clear()
+        namespace.submodules.clear()
+    for cls in m.loaded.classes:
+        cls.attributes.clear()
+        cls.attributes.cls = None
+        cls.mro.clear()
+    vars(m).clear()
 
 
 def _inherit_environment(m: Machine) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from torchlint.findings import Site
 from torchlint.flow.events import SeedMeans
-from torchlint.flow.values import Instance, Namespace, Scope, Value
+from torchlint.flow.values import Class, Instance, Namespace, Scope, Value
 from torchlint.syntax import ir
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class Loaded(Struct):
     search_path: list[str] = []
     demanded: set[tuple[str, str]] = set()
     """The globals that have been looked for on demand, by file and name."""
+    classes: list[Class] = []
     mutated_attributes: set[str] = set()
     rebound_names: set[str] = set()
     seeding_functions: set[str] = set()
