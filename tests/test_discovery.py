@@ -145,3 +145,12 @@ def test_names_that_are_not_utf8(project, output_format):
     assert project.reported() == names
     assert project.reported(os.path.dirname(names[1])) == names[1:]
     assert project.run("--output-format", output_format)[::2] == (1, "")
+
+
+@pytest.mark.parametrize("option", ["--respect-gitignore", "--no-respect-gitignore"])
+def test_a_new_process_which_lists_and_parses_ahead_finds_the_same(project, option):
+    project.write({**SPREAD, ".gitignore": "devices.py\n", "broken.py": "def (\n"})
+    arguments = ["--no-cache", option, "main.py", "broken.py"]
+    found = project.spawn(*arguments).out
+    assert found == project.run(*arguments).out
+    assert ("TL302" in found) == (option == "--no-respect-gitignore")

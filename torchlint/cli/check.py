@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from functools import cache, partial
 
+from torchlint.cli.head_start import Prepared
 from torchlint.cli.output import print_diff, print_result
 from torchlint.cli.request import Request
 from torchlint.cli.status import CLEAN, FAILURE, FINDINGS, print_error, print_warning
@@ -27,11 +28,11 @@ SEVERITIES = CHOICES["fail-on"]
 """From the lowest."""
 
 
-def run_check(request: Request) -> int:
+def run_check(request: Request, prepared: Prepared) -> int:
     """Gives the exit status."""
     piped = _read_stdin(request.paths[0]) if request.reads_stdin else None
-    plan = make_plan(request.paths, request.resolver, unsaved=request.paths if piped else ())
-    result, changes = _run_plan(plan, piped, request)
+    plan = make_plan(request.paths, request.resolver, unsaved=request.paths if piped else (), listed=prepared.listings)
+    result, changes = _run_plan(plan, piped, request, prepared)
     for warning in () if request.quiet else _warnings(plan, result, request):
         print_warning(warning)
     fails = _report(result, changes, piped, request)
@@ -46,11 +47,13 @@ def _read_stdin(path: str) -> SourceFile:
     return SourceFile.decode(path, sys.stdin.buffer.read())
 
 
-def _run_plan(plan: Plan, piped: SourceFile | None, request: Request) -> tuple[Result, list[Change]]:
+def _run_plan(
+    plan: Plan, piped: SourceFile | None, request: Request, prepared: Prepared
+) -> tuple[Result, list[Change]]:
     result = Result(errors=list(plan.errors))
     changes: list[Change] = []
     progress = ProgressBar(sys.stderr) if sys.stderr.isatty() and not request.quiet else None
-    store_for = cache(partial(Store, progress=progress))
+    store_for = cache(partial(Store, progress=progress, parsed=prepared.lowered))
     try:
         for job in plan.jobs:
             store = store_for(None if request.no_cache else job.cache_folder)

@@ -101,10 +101,13 @@ def torchlint() -> None:
 @click.option("--cache-dir", type=PATH, metavar="PATH", envvar="TORCHLINT_CACHE_DIR", help="Keep the cache here.")
 def check(**arguments: Any) -> int:
     """Check files and folders (by default, the working folder)."""
-    from torchlint.cli.check import run_check
-    from torchlint.cli.request import make_request
+    from torchlint.cli.head_start import head_start
 
-    return run_check(make_request(**arguments))
+    with head_start(arguments["paths"] or [arguments["stdin_filename"] or "."]) as prepared:
+        from torchlint.cli.check import run_check
+        from torchlint.cli.request import make_request
+
+        return run_check(make_request(**arguments), prepared())
 
 
 @torchlint.command()

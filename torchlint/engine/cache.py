@@ -12,6 +12,7 @@ import re
 import sys
 import time
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -84,15 +85,22 @@ def _checksum(name: str, payload: bytes) -> bytes:
 
 def program_version(inputs: str) -> str:
     """Differs for other inputs, and after any change to torchlint's own code."""
-    digest = hashlib.sha256(_lowering_version() + inputs.encode())
-    for package in ("torchlint", "torchlint_rules"):
-        for top in importlib.import_module(package).__path__:
-            for folder, inner, names in os.walk(top):
-                inner[:] = sorted(name for name in inner if name != "__pycache__")
-                for name in sorted(names):
-                    status = os.stat(os.path.join(folder, name))
-                    digest.update(f"{name} {status.st_size} {status.st_mtime_ns}".encode())
-    return digest.hexdigest()
+    return hashlib.sha256(_code_version() + inputs.encode()).hexdigest()
+
+
+@cache
+def _code_version() -> bytes:
+    tops = [top for package in ("torchlint", "torchlint_rules") for top in importlib.import_module(package).__path__]
+    stamps = sorted(stamp for top in tops for stamp in _stamps(top))
+    return _lowering_version() + ascii(stamps).encode()
+
+
+def _stamps(folder: str) -> Iterator[tuple[str, int, int]]:
+    for entry in os.scandir(folder):
+        if not entry.is_dir():
+            yield entry.name, entry.stat().st_size, entry.stat().st_mtime_ns
+        elif entry.name != "__pycache__":
+            yield from _stamps(entry.path)
 
 
 @cache

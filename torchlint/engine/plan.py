@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 
 from msgspec import Struct
@@ -45,13 +45,20 @@ class Plan(Struct):
     errors: list[str] = []
 
 
-def make_plan(paths: Iterable[str], resolver: Resolver, *, unsaved: Collection[str] = ()) -> Plan:
-    """Paths are absolute. Those in `unsaved` are files that need not exist on disk."""
-    return _Planner(resolver).plan(list(dict.fromkeys(paths)), unsaved)
+def make_plan(
+    paths: Iterable[str],
+    resolver: Resolver,
+    *,
+    unsaved: Collection[str] = (),
+    listed: Mapping[str, Listing] | None = None,
+) -> Plan:
+    """Paths are absolute. Those in `unsaved` need not exist on disk. `listed` has folders that were just listed."""
+    return _Planner(resolver, listed or {}).plan(list(dict.fromkeys(paths)), unsaved)
 
 
 class _Planner:
-    def __init__(self, resolver: Resolver) -> None:
+    def __init__(self, resolver: Resolver, listed: Mapping[str, Listing]) -> None:
+        self._listed = listed
         self._settings = cache(resolver.settings)
         self._project_root = cache(resolver.project_root)
         self._listing = cache(self._list)
@@ -91,7 +98,10 @@ class _Planner:
         return plan
 
     def _list(self, folder: str) -> Listing:
-        return list_files(folder, respect_gitignore=self._settings(folder).respect_gitignore)
+        respect_gitignore = self._settings(folder).respect_gitignore
+        if respect_gitignore and folder in self._listed:
+            return self._listed[folder]
+        return list_files(folder, respect_gitignore=respect_gitignore)
 
     def _is_excluded_below(self, path: str, top: str) -> bool:
         """Whether a walk down from `top` would stop before it reaches `path`."""

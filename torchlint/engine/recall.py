@@ -31,6 +31,7 @@ class _Record(msgspec.Struct, array_like=True, gc=False):
     key: str
     rules: list[str]
     words: list[str]
+    """Those that follow the project's files."""
     questions: list[_Numbers]
     fingerprints: dict[int, Fingerprint]
     import_digests: dict[int, bytes]
@@ -57,6 +58,7 @@ def recall(analysis: Analysis, store: Store) -> None:
         record = msgspec.msgpack.decode(payload, type=_Record) if payload else None
         if record is None or record.key != _key(analysis):
             return
+        record.words[:0] = analysis.project.files
         knowledge = _unpack(record)
         fingerprints = {record.words[path]: fingerprint for path, fingerprint in record.fingerprints.items()}
     except (msgspec.DecodeError, IndexError):
@@ -74,7 +76,8 @@ def retain(analysis: Analysis, store: Store) -> None:
     if not store.cache or project.is_lone or not analysis.has_learnt or store.crashes():
         return
     answers, summaries, verdicts = analysis.knowledge()
-    words, questions = _Numbering[str](), _Numbering[Question]()
+    words = _Numbering((path, number) for number, path in enumerate(project.files))
+    questions = _Numbering[Question]()
     stored_summaries = {
         words[path]: (words.of(x.files), x.called, questions.of(x.asked)) for path, x in summaries.items()
     }
@@ -88,7 +91,7 @@ def retain(analysis: Analysis, store: Store) -> None:
     importers = {words[path]: words.of(paths) for path, paths in answers.importers.items()}
     spelled = [words.of(question) for question in questions]
     record = _Record(
-        *(_key(analysis), _rules(analysis), list(words), spelled, fingerprints),
+        *(_key(analysis), _rules(analysis), list(words)[len(project.files) :], spelled, fingerprints),
         *(digests, importers, searches, stored_summaries, stored_verdicts),
     )
     if not project.sources.has_changed():

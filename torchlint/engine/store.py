@@ -40,7 +40,14 @@ class Fingerprint(Struct, array_like=True, gc=False):
 class Store:
     """The `Sources` that the analysis reads from."""
 
-    def __init__(self, cache_folder: str | None = None, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        cache_folder: str | None = None,
+        progress: Progress | None = None,
+        parsed: Mapping[str, bytes] | None = None,
+    ) -> None:
+        """`parsed` has texts that were just lowered, with their packed results."""
+        self._parsed = parsed or {}
         self.cache = Cache(cache_folder) if cache_folder else None
         self._progress = progress
         self._files: dict[str, SourceFile | OSError] = {}
@@ -138,7 +145,7 @@ class Store:
                 self._take(path, payload)
             else:
                 texts[path] = file.parser_input
-        for done, (path, payload) in enumerate(_lower_all(texts), 1):
+        for done, (path, payload) in enumerate(_lower_all(texts, self._parsed), 1):
             self._take(path, payload)
             if self.cache and not isinstance(self._lowered.get(path), Crashed) and path not in self._overridden:
                 self.cache.put(texts[path], payload)
@@ -202,9 +209,12 @@ def _stamp(path: str) -> _Stamp:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
-def _lower_all(texts: dict[str, str]) -> Iterator[tuple[str, bytes]]:
-    if sum(map(len, texts.values())) < CHARACTERS_WORTH_WORKERS:
-        return ((path, lower(text)) for path, text in texts.items())
-    from torchlint.engine.workers import lower_in_workers
+def _lower_all(texts: Mapping[str, str], parsed: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    yield from ((path, parsed[text]) for path, text in texts.items() if text in parsed)
+    left = {path: text for path, text in texts.items() if text not in parsed}
+    if sum(map(len, left.values())) < CHARACTERS_WORTH_WORKERS:
+        yield from ((path, lower(text)) for path, text in left.items())
+    else:
+        from torchlint.engine.workers import lower_in_workers
 
-    return lower_in_workers(texts)
+        yield from lower_in_workers(left)

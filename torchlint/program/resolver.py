@@ -47,7 +47,7 @@ class Resolver:
         `members` are the names taken from the module. `is_library` says that an installed package is known to have
         this name: a file that merely shares it then counts only where Python would really find it first.
         """
-        if parts[0] in sys.builtin_module_names or not (self._probes_disk or parts[0] in self._names):
+        if parts[0] in sys.builtin_module_names or not (self._probes_disk or parts[0] in self._folders_with):
             return []
         key = (*parts, is_library, *members, importer, *search_path)
         if key not in self._bases:
@@ -65,7 +65,7 @@ class Resolver:
         if is_contested:
             return
         # Failing that, it is on a path that we cannot see. The nearest one counts, unless there is a tie.
-        for holders in self._holders.get(parts[0], ()):
+        for holders in self._holders(parts[0]):
             found = [(x, location) for x in holders if (location := self._provided(x, parts, members, importer))]
             closeness = [len(os.path.commonpath([folder, importer])) for folder, _ in found]
             if found and closeness.count(max(closeness)) == 1:
@@ -110,18 +110,18 @@ class Resolver:
         return folders
 
     @cached_property
-    def _names(self) -> set[str]:
-        return {path.rpartition(os.sep)[2].removesuffix(".py") for path in (*self._files, *self._folders)}
+    def _folders_with(self) -> dict[str, set[str]]:
+        """For each importable name, the folders that hold it."""
+        found = defaultdict(set)
+        for path in (*self._files, *self._folders):
+            folder, _, name = path.removesuffix(".py").rpartition(os.sep)
+            found[name].add(folder)
+        return dict(found)
 
-    @cached_property
-    def _holders(self) -> dict[str, tuple[list[str], list[str]]]:
-        """For each importable name, the folders that hold it: those that are no packages, and those that are."""
-        holders: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-        for path in sorted({path.removesuffix(".py") for path in (*self._files, *self._folders)}):
-            folder, name = os.path.split(path)
-            if folder.startswith(self._root):
-                holders[name][self.is_package(folder)].append(folder)
-        return dict(holders)
+    def _holders(self, name: str) -> tuple[list[str], list[str]]:
+        """The project's folders that hold a name: those that are no packages, and those that are."""
+        folders = sorted(folder for folder in self._folders_with.get(name, ()) if folder.startswith(self._root))
+        return [x for x in folders if not self.is_package(x)], [x for x in folders if self.is_package(x)]
 
     def _is_file(self, path: str) -> bool:
         return path in self._files or (self._probes_disk and os.path.isfile(path))

@@ -86,7 +86,7 @@ def _walk(folder: str, respect_gitignore: bool, listing: Listing) -> list[str]:
             has_lost_names = True
         except OSError as error:
             path, _, reason = str(error).rpartition("IO error for operation on ")[2].rpartition(": ")
-            listing.unreadable.append((path, reason))
+            listing.unreadable.append((path, reason.partition(" (os error")[0]))
 
 
 def _lost_below(paths: Iterable[str]) -> Iterator[str]:
