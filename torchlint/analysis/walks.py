@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, S
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from torchlint.flow.entry import walk_file
 from torchlint.flow.record import Run
@@ -30,8 +30,8 @@ class Summary(Struct, gc=False):
 
     files: Sequence[str]
     """Those that it loads."""
-    called: Sequence[tuple[int, ...]]
-    """For each of them, the starts of the functions there that it calls."""
+    called: bytes
+    """For each of them, the starts of the functions there that it calls. Packed, as most checks never ask."""
     asked: Collection[Question]
     """What it rests on besides their texts."""
 
@@ -167,10 +167,11 @@ class Walks:
         self._knows_all = False
 
     def _calls_into(self, path: str) -> Mapping[str, Sequence[int]]:
-        """For each run that loads a file, the functions there that it calls. Most checks never ask."""
+        """For each run that loads a file, the functions there that it calls."""
         while self._unindexed:
             summary = self.summaries[loader := self._unindexed.pop()]
-            for loaded, starts in zip(summary.files, summary.called, strict=False):
+            called = msgpack.decode(summary.called, type=list[tuple[int, ...]])
+            for loaded, starts in zip(summary.files, called, strict=True):
                 self._calls[loaded][loader] = starts
         return self._calls[path]
 
@@ -201,4 +202,4 @@ def _summary(run: Run, asked: Set[Question]) -> Summary:
     called: dict[str, list[int]] = {loaded: [] for loaded in run.files}
     for loaded, start in run.reached:
         called.setdefault(loaded, []).append(start)
-    return Summary([*called], [*map(tuple, called.values())], [*asked - {(FILE, loaded) for loaded in called}])
+    return Summary([*called], msgpack.encode([*called.values()]), [*asked - {(FILE, loaded) for loaded in called}])

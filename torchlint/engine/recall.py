@@ -37,7 +37,7 @@ class _Record(msgspec.Struct, array_like=True, gc=False):
     import_digests: dict[int, bytes]
     importers: dict[int, _Numbers]
     searches: dict[int, _Numbers]
-    summaries: dict[int, tuple[_Numbers, Sequence[_Numbers], _Numbers]]
+    summaries: dict[int, tuple[_Numbers, bytes, _Numbers]]
     verdicts: dict[int, tuple[Sequence[tuple[str, Finding]], _Numbers, _Numbers]]
 
 

@@ -37,6 +37,7 @@ SKIPPED_FOLDERS = frozenset(
         "site-packages",
     }
 )
+SUFFIXES = (".py", NOTEBOOK_SUFFIX, *SHELL_SUFFIXES)
 # An environment is known by what it holds, because `env` is also a common name for a package.
 ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
 
@@ -51,10 +52,10 @@ def list_files(folder: str, *, respect_gitignore: bool) -> Listing:
     listing = Listing()
     environments = set()
     for path in _walk(folder, respect_gitignore, listing):
-        parent, name = os.path.split(path)
+        parent, _, name = path.rpartition(os.sep)
         if name in ENVIRONMENT_MARKERS and parent != folder:
             environments.add(parent + os.sep)
-        elif name.endswith((".py", NOTEBOOK_SUFFIX, *SHELL_SUFFIXES)) and os.path.isfile(path):
+        elif name.endswith(SUFFIXES) and os.path.isfile(path):
             listing.files.append(path)
     inside_environment = tuple(environments)
     listing.files = sorted(path for path in listing.files if not path.startswith(inside_environment))

@@ -43,7 +43,7 @@ def graft(module: ir.Module, parts: Sequence[ir.Node]) -> ir.Module:
 
 def _replace_children(node: ir.Node | ir.Module, replacement: Callable[[ir.Node], ir.Node]) -> None:
     for name in node.__struct_fields__:
-        value: Any = getattr(node, name)
+        value: Any = getattr(node, name.removeprefix("stored_"))
         if isinstance(value, ir.Node):
             setattr(node, name, replacement(value))
         elif isinstance(value, list):

@@ -7,9 +7,10 @@ A statement's span runs from its first token (a decorator's `@` included) to its
 
 from __future__ import annotations
 
-from typing import Literal
+from functools import cache
+from typing import TYPE_CHECKING, Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct, msgpack
 
 
 class Node(Struct, array_like=True, tag=True, gc=False, eq=False):
@@ -144,9 +145,16 @@ class Function(Node):
     keyword_start: int  # where `def`, `async def` or `lambda` begins
     decorators: list[Expr]
     parameters: list[Parameter]
-    body: list[Stmt]
+    stored_body: _MaybePacked
     is_async: bool
     is_generator: bool
+
+    @property
+    def body(self) -> list[Stmt]:
+        """Unpacked on first use: most functions of an imported module are never called."""
+        if isinstance(self.stored_body, Raw):
+            self.stored_body = _block_decoder().decode(self.stored_body)
+        return self.stored_body
 
 
 class Class(Node):
@@ -340,3 +348,13 @@ Stmt = (
     | Try
     | Match
 )
+
+if TYPE_CHECKING:
+    _MaybePacked = list[Stmt] | Raw
+else:
+    _MaybePacked = Raw  # which makes msgspec leave it packed
+
+
+@cache
+def _block_decoder() -> msgpack.Decoder[list[Stmt]]:
+    return msgpack.Decoder(list[Stmt])

@@ -26,6 +26,8 @@ def children(node: ir.Node | ir.Module) -> list[ir.Node]:
         return []
     if type(node) is ir.Module:
         return list(node.body)
+    if type(node) is ir.Function:
+        return [*node.decorators, *node.parameters, *node.body]
     found: list[ir.Node] = []
     for value in astuple(node)[2:]:  # after `start` and `end`
         if type(value) in _NODES:
