@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.features import time_features
-from benchmarks.projects import compare, copy_project
+from benchmarks.projects import compare, compare_tenfold, copy_project
 
 
 def main() -> None:
@@ -24,11 +24,14 @@ def main() -> None:
         "--patience", type=float, default=100, metavar="N", help="stop a peer at N times our cold time (default: 100)"
     )
     parser.add_argument("--features", action="store_true", help="also time SARIF, fixes, notebooks and launch scripts")
+    parser.add_argument(
+        "--tenfold", type=Path, action="append", default=[], metavar="PATH", help="also time ten copies of this"
+    )
     args = parser.parse_args()
-    if missing := [path for path in args.paths if not path.exists()]:
+    if missing := [path for path in (*args.paths, *args.tenfold) if not path.exists()]:
         parser.error(f"{missing[0]} does not exist")
-    if args.runs < 1 or not (args.paths or args.features):
-        parser.error("give a PATH or --features, and at least one run")
+    if args.runs < 1 or not (args.paths or args.tenfold or args.features):
+        parser.error("give a PATH, --tenfold or --features, and at least one run")
 
     for package in ("torchlint", "rules"):  # as pip does, except for an editable install
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
@@ -36,6 +39,9 @@ def main() -> None:
     for path in args.paths:
         with tempfile.TemporaryDirectory() as scratch:
             compare(copy_project(path.resolve(), Path(scratch)), args.runs, args.patience)
+    for path in args.tenfold:
+        with tempfile.TemporaryDirectory() as scratch:
+            compare_tenfold(copy_project(path.resolve(), Path(scratch)))
     if args.features:
         with tempfile.TemporaryDirectory() as scratch:
             time_features(Path(scratch))

@@ -71,3 +71,16 @@ def _after_edit(folder: Path, path: Path) -> Measure:
     with path.open("a") as stream:
         stream.write("\nedited = 1\n")
     return measure([*CHECK, "--force-exclude", path.relative_to(folder)], folder)
+
+
+def compare_tenfold(folder: Path) -> None:
+    """The project against ten copies of it, side by side in one repository."""
+    tenfold = folder.with_name("tenfold")
+    for number in range(10):
+        shutil.copytree(folder, tenfold / f"copy_{number}", symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    (tenfold / ".git").mkdir()
+    once, ten = (measure([*CHECK, "."], each) for each in (folder, tenfold))
+    print(f"\n### {folder.name}, cold\n\n| | Once | Ten copies | Ratio |\n|---|---|---|---|")
+    print(f"| Seconds | {once.seconds:.2f} | {ten.seconds:.2f} | {ten.seconds / once.seconds:.1f} |")
+    if once.megabytes:
+        print(f"| Peak MB | {once.megabytes:,.0f} | {ten.megabytes:,.0f} | {ten.megabytes / once.megabytes:.1f} |")
