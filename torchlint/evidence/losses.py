@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from torchlint.evidence import surroundings
@@ -130,15 +131,22 @@ def _outlives(run: Run, keep: Keep, loop: Round) -> bool:
     if keep.frame is not loop.loop.frame:
         return keep.outlived is not None
     place = surroundings.place(run, keep.site)
-    holder = holder_of(place.local)
     body = surroundings.place(run, loop.loop.site).nodes[-1]
-    for reset in place.assignments(place.source(holder), body) if holder else ():
+    holders = map(place.source, _with_containers(holder_of(place.local)))
+    for reset in (node for holder in holders for node in place.assignments(holder, body)):
         if isinstance(reset, ir.Assign) and reset.start != keep.site.start:
             site = keep.site._replace(start=reset.start, end=reset.end)
             other = surroundings.place(run, site)
             if not place.contradicts(other) and (reset.start < keep.site.start or other.claims <= place.claims):
                 return False
     return True
+
+
+def _with_containers(holder: ir.Expr | None) -> Iterator[ir.Expr]:
+    """`history[key]`, then `history`: a new value for either lets go of what was kept."""
+    while holder:
+        yield holder
+        holder = holder.value if isinstance(holder, ir.Subscript | ir.Attribute) else None
 
 
 def holder_of(nodes: list[ir.Node]) -> ir.Expr | None:
