@@ -32,7 +32,11 @@ def change(project, data, originals):
     path = project.root / name
     lines = (project.read(name) if path.exists() else originals[name]).splitlines(keepends=True)
     at = data.draw(st.integers(0, len(lines)))
-    match data.draw(st.sampled_from(["line", "line", "tail", "shift", "restore", "restore", "remove", "move", "set"])):
+    match data.draw(
+        st.sampled_from(
+            ["line", "line", "tail", "shift", "restore", "restore", "remove", "remove", "move", "copy", "set"]
+        )
+    ):
         case "line":
             project.write({name: "".join(lines[:at] + lines[at + 1 :])})
         case "tail":
@@ -45,6 +49,10 @@ def change(project, data, originals):
             path.unlink(missing_ok=True)
         case "move" if path.exists():
             path.replace(path.with_stem("moved"))
+        case "copy":
+            folder = data.draw(st.sampled_from(sorted({"src", "more", *map(os.path.dirname, originals)})))
+            stem = data.draw(st.sampled_from(sorted({"__init__", *(Path(each).stem for each in originals)})))
+            project.write({os.path.join(folder, stem + path.suffix): originals[name]})
         case "set":
             project.write({"torchlint.toml": data.draw(st.sampled_from(SETTINGS))})
 
@@ -80,6 +88,17 @@ def test_only_what_an_edit_touches_is_walked_again(project, monkeypatch):
     assert walked_by(project, monkeypatch) == []
     project.write({"c.py": "def f(): return 1\n"})
     assert walked_by(project, monkeypatch) == ["b.py"]
+
+
+def test_only_what_looked_for_a_new_or_removed_file_is_walked_again(project, monkeypatch):
+    project.write({"a.py": FAULTY, "main.py": "import torch\n" + SPREAD["main.py"]})
+    assert project.reported() == ["a.py"]
+    project.write({"devices.py": SPREAD["devices.py"]})
+    assert walked_by(project, monkeypatch) == ["devices.py", "main.py"]
+    assert project.reported() == ["a.py", "main.py"]
+    (project.root / "devices.py").unlink()
+    assert walked_by(project, monkeypatch) == ["main.py"]
+    assert project.reported() == ["a.py"]
 
 
 def test_an_edit_that_keeps_size_and_time_is_seen(project):

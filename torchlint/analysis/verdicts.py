@@ -61,6 +61,7 @@ class Analysis:
 
     def entries(self, targets: Set[str]) -> list[str]:
         """The files whose runs can have findings in the targets."""
+        self._recent.clear()
         if outdated := self.project.refresh():
             self.walks.drop(outdated)
             self._verdicts = {
@@ -93,7 +94,6 @@ class Analysis:
         for done, _ in enumerate(self.walk(unsettled, targets), 1):
             if progress:
                 progress(done, len(unsettled))
-        self._recent.clear()
         found: list[tuple[str, Finding]] = []
         for entry in entries:
             if self._concerns(entry, targets):

@@ -15,9 +15,10 @@ from torchlint.knowledge.ecosystem import SIGN_OF_PYTORCH
 from torchlint.launch.groups import Group
 from torchlint.launch.index import Launches
 from torchlint.program.project import Project
-from torchlint.program.questions import FILE, SCRIPTS, Question
+from torchlint.program.questions import FILE, NAME, SCRIPTS, Question
 from torchlint.source.paths import is_shell
 
+_SEPARATOR = "/"  # which no file has in its name
 _LOADERS, _REACHED, _UNREACHED = "loaders", "reached", "unreached"
 CLAIMS = frozenset({_LOADERS, _REACHED, _UNREACHED})
 """The kinds of question about all runs together. Each carries its answer, and `Walks.holds` checks it."""
@@ -32,8 +33,10 @@ class Summary(Struct, gc=False):
     """Those that it loads."""
     called: bytes
     """For each of them, the starts of the functions there that it calls. Packed, as most checks never ask."""
+    names: str
+    """Those that it looked for among the project's modules, joined: they matter only once files come or go."""
     asked: Collection[Question]
-    """What it rests on besides their texts."""
+    """What else it rests on."""
 
 
 class NeedsOtherRuns(BaseException):
@@ -155,10 +158,13 @@ class Walks:
                 self.crashes.pop(key, None)
             walk.run.forget_answers()
         edited = {question[1] for question in outdated if question[0] == FILE}
+        moved = {question[1] for question in outdated if question[0] == NAME}
         self.summaries = {
             path: summary
             for path, summary in self.summaries.items()
-            if edited.isdisjoint(summary.files) and outdated.isdisjoint(summary.asked)
+            if edited.isdisjoint(summary.files)
+            and outdated.isdisjoint(summary.asked)
+            and not (moved and moved.intersection(summary.names.split(_SEPARATOR)))
         }
         self._calls.clear()
         self._unindexed = list(self.summaries)
@@ -202,4 +208,6 @@ def _summary(run: Run, asked: Set[Question]) -> Summary:
     called: dict[str, list[int]] = {loaded: [] for loaded in run.files}
     for loaded, start in run.reached:
         called.setdefault(loaded, []).append(start)
-    return Summary([*called], msgpack.encode([*called.values()]), [*asked - {(FILE, loaded) for loaded in called}])
+    names = {question for question in asked if question[0] == NAME}
+    others = asked - names - {(FILE, loaded) for loaded in called}
+    return Summary([*called], msgpack.encode([*called.values()]), _SEPARATOR.join(x[1] for x in names), [*others])

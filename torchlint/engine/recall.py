@@ -1,12 +1,12 @@
 """Keeps what an analysis has worked out in the cache, for the next run on the same project.
 
-The record is tied to the list of files, the settings that the analysis reads, the rules and torchlint's own code. Each
-part of it names the questions that it rests on, so an edit outdates only those parts.
+The record is tied to the settings that the analysis reads, the rules and torchlint's own code. Each part of it names
+the questions that it rests on, so an edit, a new file or a deletion outdates only those parts.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -31,13 +31,14 @@ class _Record(msgspec.Struct, array_like=True, gc=False):
     key: str
     rules: list[str]
     words: list[str]
-    """Those that follow the project's files."""
+    listed: int
+    """How many of the words are the project's files."""
     questions: list[_Numbers]
     fingerprints: dict[int, Fingerprint]
     import_digests: dict[int, bytes]
     importers: dict[int, _Numbers]
     searches: dict[int, _Numbers]
-    summaries: dict[int, tuple[_Numbers, bytes, _Numbers]]
+    summaries: dict[int, tuple[_Numbers, bytes, str, _Numbers]]
     verdicts: dict[int, tuple[Sequence[tuple[str, Finding]], _Numbers, _Numbers]]
 
 
@@ -58,15 +59,21 @@ def recall(analysis: Analysis, store: Store) -> None:
         record = msgspec.msgpack.decode(payload, type=_Record) if payload else None
         if record is None or record.key != _key(analysis):
             return
-        record.words[:0] = analysis.project.files
+        before, now = record.words[: record.listed], _listed(analysis)
+        if before == now:
+            record.words[: record.listed] = now  # the same objects compare at once
+        elif not analysis.project.catch_up_from({*before}):
+            return
         knowledge = _unpack(record)
         fingerprints = {record.words[path]: fingerprint for path, fingerprint in record.fingerprints.items()}
     except (msgspec.DecodeError, IndexError):
         return
-    # A cache can come with a cloned repository, and must not make us show other files.
-    is_inside = all(analysis.project.has(site.path) for site in _sites(knowledge.verdicts.values()))
-    if record.rules != _rules(analysis) or not record.rules or not is_inside:
+    if record.rules != _rules(analysis) or not record.rules:
         knowledge.verdicts.clear()
+    # A cache can come with a cloned repository, and must not make us show other files.
+    for entry, verdict in list(knowledge.verdicts.items()):
+        if verdict.findings and not all(analysis.project.has(site.path) for site in _sites(verdict)):
+            del knowledge.verdicts[entry]
     store.assume(fingerprints)
     analysis.adopt(knowledge)
 
@@ -76,22 +83,23 @@ def retain(analysis: Analysis, store: Store) -> None:
     if not store.cache or project.is_lone or not analysis.has_learnt or store.crashes():
         return
     answers, summaries, verdicts = analysis.knowledge()
-    words = _Numbering((path, number) for number, path in enumerate(project.files))
+    listed = _listed(analysis)
+    words = _Numbering((path, number) for number, path in enumerate(listed))
     questions = _Numbering[Question]()
     stored_summaries = {
-        words[path]: (words.of(x.files), x.called, questions.of(x.asked)) for path, x in summaries.items()
+        words[path]: (words.of(x.files), x.called, x.names, questions.of(x.asked)) for path, x in summaries.items()
     }
     stored_verdicts = {
         words[path]: (x.findings, questions.of(x.asked), questions.of(x.claims)) for path, x in verdicts.items()
     }
     searches = {questions[search]: words.of(paths) for search, paths in answers.searches.items()}
-    read = {*project.files, *project.scripts, *(question[1] for question in questions if question[0] == FILE)}
+    read = {*listed, *(question[1] for question in questions if question[0] == FILE)}
     fingerprints = {words[path]: store.fingerprint(path) for path in read}
     digests = {words[path]: digest for path, digest in answers.import_digests.items()}
     importers = {words[path]: words.of(paths) for path, paths in answers.importers.items()}
     spelled = [words.of(question) for question in questions]
     record = _Record(
-        *(_key(analysis), _rules(analysis), list(words)[len(project.files) :], spelled, fingerprints),
+        *(_key(analysis), _rules(analysis), list(words), len(listed), spelled, fingerprints),
         *(digests, importers, searches, stored_summaries, stored_verdicts),
     )
     if not project.sources.has_changed():
@@ -111,8 +119,8 @@ def _unpack(record: _Record) -> Knowledge:
         {question(search): set(map(word, paths)) for search, paths in record.searches.items()},
     )
     summaries = {
-        word(path): Summary([*map(word, files)], called, [*map(question, asked)])
-        for path, (files, called, asked) in record.summaries.items()
+        word(path): Summary([*map(word, files)], called, names, [*map(question, asked)])
+        for path, (files, called, names, asked) in record.summaries.items()
     }
     verdicts = {
         word(path): Verdict(findings, [*map(question, asked)], [*map(question, claims)])
@@ -121,9 +129,13 @@ def _unpack(record: _Record) -> Knowledge:
     return Knowledge(answers, summaries, verdicts)
 
 
+def _listed(analysis: Analysis) -> list[str]:
+    return [*analysis.project.files, *analysis.project.scripts]
+
+
 def _key(analysis: Analysis) -> str:
     project = analysis.project
-    return program_version(ascii((project.files, project.scripts, sorted(project.declared.items()), project.target)))
+    return program_version(ascii((bool(project.scripts), sorted(project.declared.items()), project.target)))
 
 
 def _rules(analysis: Analysis) -> list[str]:
@@ -132,7 +144,7 @@ def _rules(analysis: Analysis) -> list[str]:
     return [rule.code for rule in analysis.rules] if is_ours else []
 
 
-def _sites(verdicts: Collection[Verdict]) -> Iterator[Site]:
-    for _, finding in (pair for verdict in verdicts for pair in verdict.findings):
+def _sites(verdict: Verdict) -> Iterator[Site]:
+    for _, finding in verdict.findings:
         yield from (note.site for note in finding.related)
         yield from (edit.site for edit in (finding.fix.edits if finding.fix else ()))

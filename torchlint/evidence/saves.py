@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 
 from torchlint.evidence.order import precedes
@@ -32,10 +31,7 @@ def _saving_runs(run: Run, restore: Restore) -> list[Run]:
     project, kind = run.project, restore.model.kind
     if kind is None or project.is_lone:
         return [run]
-    if isinstance(kind, Site):
-        near = set(project.importers(kind.path))
-    else:
-        near = {path for path in project.files if os.path.dirname(path) == os.path.dirname(run.path)}
+    near = set(project.importers(kind.path)) if isinstance(kind, Site) else project.beside(run.path)
     saving = sorted(near & project.reaching(SAVING_CALL) - {run.path})
     scripts = [path for path in saving if len(project.importers(path)) == 1 or "__main__" in project.text(path)]
     if len(scripts) > _MOST_SAVING_SCRIPTS:

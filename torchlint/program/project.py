@@ -5,13 +5,23 @@ from __future__ import annotations
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 
 from torchlint.findings import Site
 from torchlint.program.bindings import Bindings, index_bindings
 from torchlint.program.import_index import ImportIndex
-from torchlint.program.questions import CODE_SEARCH, FILE, IMPORTS, SCRIPTS, TEXT_SEARCH, Answers, Question
+from torchlint.program.questions import (
+    CODE_SEARCH,
+    FILE,
+    IMPORTS,
+    LISTING,
+    NAME,
+    SCRIPTS,
+    TEXT_SEARCH,
+    Answers,
+    Question,
+)
 from torchlint.program.resolver import Resolver
 from torchlint.program.sources import Sources
 from torchlint.source.paths import is_shell
@@ -49,13 +59,14 @@ class Project:
         self._listed = frozenset(listed)
         self._by_name: dict[str, list[str]] = {}
         self.sources = _WatchedSources(sources)
-        self.resolver = Resolver(root, self.files, probes_disk=lone)
+        self.resolver = Resolver(root, self.files, lambda name: self.sources.asked.add((NAME, name)), probes_disk=lone)
         self._index = ImportIndex(self.files)
         self._importers: dict[str, frozenset[str]] = {}
         self._bindings: dict[str, Bindings] = {}
         self._searches: dict[Question, set[str]] = {}
         self._searches_kept = 0
         self._reaching: dict[Question, set[str]] = {}
+        self._outdated: set[Question] = set()
 
     @contextmanager
     def watching(self) -> Iterator[set[Question]]:
@@ -72,24 +83,35 @@ class Project:
 
     def refresh(self) -> set[Question]:
         """Catch up with edits to the sources, and give the questions whose answers may now differ."""
-        edited = self.sources.take_edited()
-        outdated: set[Question] = {(FILE, path) for path in edited}
+        outdated, self._outdated = self._outdated, set()
+        edited = self.sources.take_edited() | {question[1] for question in outdated if question[0] == FILE}
         for path in edited:
+            outdated.add((FILE, path))
             self._bindings.pop(path, None)
-            if is_shell(path) or path not in self._listed:
+            is_program = path in self._listed and not is_shell(path)
+            if self.scripts and not is_program:  # a script may read any file
                 outdated.add(SCRIPTS)
-            elif self._index.digests and self._index.put(path, self.text(path)):
+            if is_program and self._index.digests and self._index.put(path, self.text(path)):
                 outdated.add(IMPORTS)
                 self._importers.clear()
                 self._reaching.clear()
-        for path in edited.intersection(self.files) if edited else ():
             for search, holders in self._searches.items():
-                if self._has_match(path, search) != (path in holders):
+                if (is_program and self._has_match(path, search)) != (path in holders):
                     holders ^= {path}
                     outdated.add(search)
                     self._reaching.pop(search, None)
         self.sources.asked.clear()
         return outdated
+
+    def catch_up_from(self, listed: Set[str]) -> bool:
+        """Prepare for answers from when the project had these files. False if none of those can be trusted."""
+        names = self.resolver.names_changed_since({path for path in listed if not is_shell(path)})
+        if names is None:
+            return False
+        self._outdated = {LISTING, IMPORTS, *((NAME, x) for x in names), *((FILE, x) for x in listed ^ self._listed)}
+        if self.scripts:
+            self._outdated.add(SCRIPTS)
+        return True
 
     def keep_searches(self, wanted: Iterable[Collection[Question]]) -> None:
         """Stop keeping the others up to date."""
@@ -108,7 +130,7 @@ class Project:
         return Answers(self._index.digests, self._index.importers, self._searches)
 
     def adopt(self, answers: Answers) -> None:
-        if answers.import_digests:
+        if answers.import_digests and LISTING not in self._outdated:
             self._index.digests, self._index.importers = answers.import_digests, answers.importers
         self._searches.update(answers.searches)
         self._searches_kept = len(self._searches)
@@ -118,6 +140,11 @@ class Project:
 
     def has(self, path: str) -> bool:
         return path in self._listed or (self.is_lone and os.path.isfile(path))
+
+    def beside(self, path: str) -> set[str]:
+        """The files in the same folder."""
+        self.sources.asked.add(LISTING)
+        return {other for other in self.files if os.path.dirname(other) == os.path.dirname(path)}
 
     def named(self, name: str) -> list[str]:
         """The files of this name, in any folder."""

@@ -9,6 +9,9 @@ Question = tuple[str, ...]
 
 FILE, TEXT_SEARCH, CODE_SEARCH = "file", "text", "code"
 """A search is for a pattern, and names a literal that every match holds. Code leaves out comments and docstrings."""
+NAME = "name"
+"""Where there are modules or packages of a name."""
+LISTING: Question = ("listing",)
 IMPORTS: Question = ("imports",)
 SCRIPTS: Question = ("scripts",)
 

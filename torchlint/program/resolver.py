@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,7 +18,9 @@ class Location(NamedTuple):
 
 
 class Resolver:
-    def __init__(self, root: str, files: Sequence[str], *, probes_disk: bool) -> None:
+    def __init__(self, root: str, files: Sequence[str], note: Callable[[str], None], *, probes_disk: bool) -> None:
+        """`note` hears of each name that an answer rests on."""
+        self._note = note
         self._root = root
         self._files = frozenset(files)
         self._probes_disk = probes_disk
@@ -27,6 +29,7 @@ class Resolver:
 
     def locate(self, folder: str, name: str) -> Location | None:
         """The module or package of that name in a folder."""
+        self._note(name)
         base = f"{folder}{os.sep}{name}"
         if base not in self._located:
             package = self.package(base)
@@ -47,8 +50,11 @@ class Resolver:
         `members` are the names taken from the module. `is_library` says that an installed package is known to have
         this name: a file that merely shares it then counts only where Python would really find it first.
         """
+        self._note(parts[0])
         if parts[0] in sys.builtin_module_names or not (self._probes_disk or parts[0] in self._folders_with):
             return []
+        for name in (*parts, *members):
+            self._note(name)
         key = (*parts, is_library, *members, importer, *search_path)
         if key not in self._bases:
             self._bases[key] = list(self._find_bases(parts, members, importer, search_path, is_library))
@@ -73,6 +79,14 @@ class Resolver:
 
     def is_package(self, folder: str) -> bool:
         return self.package(folder).file is not None
+
+    def names_changed_since(self, files: Set[str]) -> set[str] | None:
+        """The names that meant something else among those files. None if that may be any name."""
+        moved, folders = files ^ self._files, _folders_of(files)
+        lasting = folders & self._folders
+        if any(name == "__init__.py" and folder in lasting for folder, name in map(os.path.split, moved)):
+            return None
+        return {os.path.basename(path).removesuffix(".py") for path in (*moved, *folders ^ self._folders)}
 
     def _surroundings(self, importer: str, skip_packages: bool) -> Iterator[str]:
         folder = os.path.dirname(importer)
@@ -102,12 +116,7 @@ class Resolver:
 
     @cached_property
     def _folders(self) -> set[str]:
-        folders: set[str] = set()
-        for path in {path.rpartition(os.sep)[0] for path in self._files}:
-            while path not in folders:
-                folders.add(path)
-                path = os.path.dirname(path)
-        return folders
+        return _folders_of(self._files)
 
     @cached_property
     def _folders_with(self) -> dict[str, set[str]]:
@@ -125,3 +134,12 @@ class Resolver:
 
     def _is_file(self, path: str) -> bool:
         return path in self._files or (self._probes_disk and os.path.isfile(path))
+
+
+def _folders_of(files: Set[str]) -> set[str]:
+    folders: set[str] = set()
+    for path in {path.rpartition(os.sep)[0] for path in files}:
+        while path not in folders:
+            folders.add(path)
+            path = os.path.dirname(path)
+    return folders
