@@ -82,7 +82,8 @@ def test_rule_has_enough_fixtures(rule):
 
 def test_every_rule_with_a_fix_has_a_faulty_fixture():
     sources = [path.read_text(encoding="utf-8") for path in (table.DOCS.parents[1] / "rules").glob("*/*.py")]
-    fixing = {re.search(r'@rule\(\s*"(\w+)"', text)[1] for text in sources if re.search(r"\bfix=|api_finding\(", text)}
+    offers_fix = re.compile(r"\bfix=|api_finding\(|deprecation\(")
+    fixing = {re.search(r'@rule\(\s*"(\w+)"', text)[1] for text in sources if offers_fix.search(text)}
     assert fixing - {fixture.rule for fixture in FAULTY} == UNPROVEN
 
 

@@ -191,8 +191,8 @@ def test_edits_leave_nothing_behind(project, monkeypatch):
         gc.collect()
         return len(gc.get_objects())
 
-    settled = objects_after(range(10))
-    assert objects_after(range(10, 110)) - settled < 20
+    settled = objects_after(range(40))  # enough to fill the caches of recent files
+    assert objects_after(range(40, 140)) - settled < 20
 
 
 def analysis_of(scratch, files):

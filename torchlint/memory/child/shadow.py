@@ -5,8 +5,10 @@ from __future__ import annotations
 import builtins
 import contextlib
 import errno
+import inspect
 import io
 import os
+import pathlib
 import shutil
 import stat
 import tempfile
@@ -80,6 +82,11 @@ class Shadow:
         around(os, "mkdir")(self._make_folder)
         around(os, "scandir")(self._scan)
         around(os, "listdir")(lambda call, path=".": [entry.name for entry in os.scandir(path)])
+        # Before Python 3.11, pathlib keeps the functions that it found when it was imported.
+        if accessor := getattr(pathlib, "_normal_accessor", None):
+            for name, kept in vars(type(accessor)).items():
+                if inspect.isbuiltin(kept):
+                    setattr(accessor, name, getattr(io if kept.__module__ == "io" else os, kept.__name__))
         shutil._use_fd_functions = False  # type: ignore[attr-defined]
         if hasattr(shutil, "_rmtree_impl"):
             shutil._rmtree_impl = shutil._rmtree_unsafe  # type: ignore[attr-defined]
