@@ -1,10 +1,14 @@
 """Which files are reported on, which serve as context, and how their bytes are read."""
 
 import os
+import signal
+import subprocess
 import sys
+from functools import partial
 
 import pytest
 
+from support.command import COMMAND
 from support.samples import FAULTY, SPREAD
 
 
@@ -154,3 +158,11 @@ def test_a_new_process_which_lists_and_parses_ahead_finds_the_same(project, opti
     found = project.spawn(*arguments).out
     assert found == project.run(*arguments).out
     assert ("TL302" in found) == (option == "--no-respect-gitignore")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does a fork list ahead")
+def test_started_by_a_program_that_ignores_its_children(project):
+    project.write({"a.py": FAULTY})
+    ignore = partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
+    done = subprocess.run(COMMAND, cwd=project.root, capture_output=True, preexec_fn=ignore)
+    assert (done.returncode, done.stderr) == (1, b"")

@@ -1,6 +1,6 @@
 """While the rules and the interpreter are imported, a fork lists the project and parses the named files.
 
-Each half takes about a quarter of the time of a pre-commit run. Whatever the fork does not deliver is done as usual.
+In a large project the two take about equally long. Whatever the fork does not deliver is done as usual.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from torchlint.engine.stack import on_deep_stack
@@ -50,8 +50,10 @@ def head_start(paths: Sequence[str]) -> Iterator[Callable[[], Prepared]]:
         with open(reading, "rb") as stream:
             yield lambda: _unpack(stream.read())
     finally:
-        os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
+        with suppress(ChildProcessError):  # whoever started us may have turned off SIGCHLD, and then it is gone
+            if not os.waitpid(child, os.WNOHANG)[0]:
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
 
 
 def _prepare(paths: Sequence[str]) -> bytes:
