@@ -23,9 +23,8 @@ from torchlint.program.questions import (
     Question,
 )
 from torchlint.program.resolver import Resolver
-from torchlint.program.sources import Sources
+from torchlint.program.sources import Sources, WatchedSources
 from torchlint.source.paths import is_shell
-from torchlint.syntax import ir
 from torchlint.versions import Target
 
 # Typing a function's name asks about each of its prefixes.
@@ -58,7 +57,7 @@ class Project:
         """The shell and Slurm scripts, which are not among `files`."""
         self._listed = frozenset(listed)
         self._by_name: dict[str, list[str]] = {}
-        self.sources = _WatchedSources(sources)
+        self.sources = WatchedSources(sources)
         self.resolver = Resolver(root, self.files, lambda name: self.sources.asked.add((NAME, name)), probes_disk=lone)
         self._index = ImportIndex(self.files)
         self._importers: dict[str, frozenset[str]] = {}
@@ -82,7 +81,7 @@ class Project:
         self.sources.asked.update(questions)
 
     def refresh(self) -> set[Question]:
-        """Catch up with edits to the sources, and give the questions whose answers may now differ."""
+        """Catch up with changes to the files, and give the questions whose answers may now differ."""
         outdated, self._outdated = self._outdated, set()
         edited = self.sources.take_edited() | {question[1] for question in outdated if question[0] == FILE}
         for path in edited:
@@ -239,39 +238,3 @@ def _covers(spans: Sequence[tuple[int, int]], offset: int) -> bool:
     """The spans are in order."""
     following = bisect_left(spans, (offset + 1, 0))
     return following > 0 and offset < spans[following - 1][1]
-
-
-class _WatchedSources:
-    """Notes each file that is read."""
-
-    def __init__(self, sources: Sources) -> None:
-        self.asked: set[Question] = set()
-        self._sources = sources
-        self._changes_seen = len(sources.changes)
-        self._texts: dict[str, str | None] = {}
-
-    def text(self, path: str) -> str | None:
-        self.asked.add((FILE, path))
-        if path not in self._texts:
-            self._texts[path] = self._sources.text(path)
-        return self._texts[path]
-
-    def module(self, path: str) -> ir.Module | None:
-        self.asked.add((FILE, path))
-        return self._sources.module(path)
-
-    def preload(self, paths: Iterable[str]) -> None:
-        self._sources.preload(paths)
-
-    def release(self, path: str) -> None:
-        self._sources.release(path)
-
-    def has_changed(self) -> bool:
-        return len(self._sources.changes) > self._changes_seen
-
-    def take_edited(self) -> set[str]:
-        edited = set(self._sources.changes[self._changes_seen :])
-        self._changes_seen = len(self._sources.changes)
-        for path in edited:
-            self._texts.pop(path, None)
-        return edited
