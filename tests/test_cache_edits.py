@@ -1,10 +1,12 @@
 """After any change, a run with the cache gives what a run without it gives."""
 
+import gc
 import json
 import os
 import shutil
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 from unittest import mock
 
@@ -164,6 +166,25 @@ def test_freeing_runs_early_changes_no_finding(project, many_files, monkeypatch)
     kept = project.findings(*EVERY_RULE, "--no-cache")
     monkeypatch.setattr(verdicts, "RECENT_RUNS_KEPT", 0)
     assert project.findings(*EVERY_RULE, "--no-cache") == kept != []
+
+
+def test_a_freed_run_does_not_wait_for_the_collector(project, monkeypatch):
+    project.write({f"file{number}.py": "import torch\nprint(torch.zeros(3))\n" for number in range(4)})
+    walk, runs, alive = walks.walk_file, weakref.WeakSet(), []
+
+    def counting(*arguments):
+        alive.append(len(runs))
+        runs.add(run := walk(*arguments))
+        return run
+
+    monkeypatch.setattr(walks, "walk_file", counting)
+    monkeypatch.setattr(verdicts, "RECENT_RUNS_KEPT", 0)
+    gc.disable()
+    try:
+        project.run(*EVERY_RULE)
+    finally:
+        gc.enable()
+    assert alive == [0, 0, 0, 0]
 
 
 @pytest.mark.skipif(not workers.CAN_FORK, reason="walks are shared only among forks")

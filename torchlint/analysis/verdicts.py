@@ -20,7 +20,7 @@ from torchlint.program.questions import SCRIPTS, Answers, Question
 from torchlint.rule import Rule
 from torchlint.source.paths import is_shell
 
-# Runs take most of the memory. Those of a small project are all kept, as rules may ask for them again.
+# By all workers together. Runs take most of the memory, but rules may ask for those of a small project again.
 RECENT_RUNS_KEPT = 60
 
 _Found = dict[tuple[str, Site], Finding]
@@ -106,13 +106,13 @@ class Analysis:
         findings = [(by_code[code], finding) for code, finding in _merged(found)]
         return Outcome(findings, [(path, describe(error)) for path, error in crashes.items()])
 
-    def walk(self, entries: Iterable[str], targets: Set[str]) -> Iterator[str]:
+    def walk(self, entries: Iterable[str], targets: Set[str], workers: int = 1) -> Iterator[str]:
         """Yield each once it is walked. Older runs are judged and freed meanwhile, unless that needs other runs."""
         for entry in entries:
             self.walks.run(entry)
             self.has_learnt = True
             self._recent.append(entry)
-            if len(self._recent) > RECENT_RUNS_KEPT:
+            if len(self._recent) > RECENT_RUNS_KEPT // workers:
                 oldest = self._recent.popleft()
                 with suppress(NeedsOtherRuns), self.walks.apart():
                     self.settle(oldest, targets)

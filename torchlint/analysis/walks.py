@@ -184,6 +184,7 @@ class Walks:
     def _discard(self, key: tuple[str, Group]) -> Run:
         run = self._walks.pop(key).run
         self._holders.subtract(run.files)
+        run.forget_answers()  # some refer to the run, which would then wait for a full collection
         return run
 
     def _has_all_summaries(self) -> bool:

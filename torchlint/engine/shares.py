@@ -38,7 +38,7 @@ def settle_in_workers(
         if task.startswith(_WALK):
             start = int(task[1:])
             share = entries[start : start + size]
-            walked.extend(analysis.walk(share, targets))
+            walked.extend(analysis.walk(share, targets, count))
             return pickle.dumps(analysis.knowledge(share).summaries)
         analysis.walks.adopt(pickle.loads(task[1:]))
         for entry in walked:

@@ -22,7 +22,8 @@ from torchlint.engine.lowered import Crashed, lower, pack
 from torchlint.engine.stack import ALLOCATIONS_BETWEEN_COLLECTIONS, on_deep_stack
 
 CHARACTERS_PER_WORKER = 100_000
-MOST_WORKERS = 16
+# Each holds its own copy of the modules that most runs load. More would take a million lines past 2 GB.
+MOST_WORKERS = 12
 CAN_FORK = sys.platform == "linux"
 
 Work = Callable[[bytes], bytes]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from torchlint.flow import (
@@ -132,35 +132,36 @@ def _maybe_later(m: Machine, node: ir.Comprehension) -> Value:
 
 def _comprehension(m: Machine, node: ir.Comprehension) -> Value:
     result = containers.new_mapping(m) if node.key else containers.new_seq(m, [])
-
-    def walk_clause(depth: int) -> None:
-        if depth == len(node.clauses):
-            if isinstance(result, Seq):
-                containers.add_items(m, result, [evaluate(m, node.element)])
-            elif node.key:
-                containers.put(m, result, evaluate(m, node.key), evaluate(m, node.element))
-            return
-        clause = node.clauses[depth]
-
-        def filter_from(position: int) -> None:
-            if position == len(clause.conditions):
-                walk_clause(depth + 1)
-            else:
-                conditions.branch(m, clause.conditions[position], lambda: filter_from(position + 1), lambda: None)
-
-        def visit(item: Value) -> None:
-            statements.assign(m, clause.target, item)
-            filter_from(0)
-
-        source = evaluate(m, clause.iterable)
-        loops.iterate(m, Loop(m.site(node), m.frame, is_comprehension=True), source, visit)
-        result.origin = first_origin(result, by_default(source))
-
     outer = m.scope
     m.scope = Scope(m.time, outer.path, outer)
-    walk_clause(0)
+    _walk_clause(m, node, result, 0)
     m.scope = outer
     return result
+
+
+def _walk_clause(m: Machine, node: ir.Comprehension, result: Seq | Mapping, depth: int) -> None:
+    if depth == len(node.clauses):
+        if isinstance(result, Seq):
+            containers.add_items(m, result, [evaluate(m, node.element)])
+        elif node.key:
+            containers.put(m, result, evaluate(m, node.key), evaluate(m, node.element))
+        return
+    clause = node.clauses[depth]
+
+    def visit(item: Value) -> None:
+        statements.assign(m, clause.target, item)
+        _if_all(m, clause.conditions, lambda: _walk_clause(m, node, result, depth + 1))
+
+    source = evaluate(m, clause.iterable)
+    loops.iterate(m, Loop(m.site(node), m.frame, is_comprehension=True), source, visit)
+    result.origin = first_origin(result, by_default(source))
+
+
+def _if_all(m: Machine, tests: Sequence[ir.Expr], then: Callable[[], None]) -> None:
+    if tests:
+        conditions.branch(m, tests[0], lambda: _if_all(m, tests[1:], then), lambda: None)
+    else:
+        then()
 
 
 def _yield(m: Machine, node: ir.Yield) -> Value:
