@@ -17,7 +17,8 @@ from typing import NamedTuple
 import psutil
 
 TORCHLINT = [sys.executable, "-m", "torchlint"]
-CHECK = [*TORCHLINT, "check", "--isolated", "--select", "ALL", "--preview"]
+ARGUMENTS = ["check", "--isolated", "--select", "ALL", "--preview"]
+CHECK = [*TORCHLINT, *ARGUMENTS]
 SECONDS_BETWEEN_SAMPLES = 0.5
 
 

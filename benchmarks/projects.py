@@ -9,12 +9,14 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.measure import CHECK, Measure, measure, typical
+from benchmarks.measure import ARGUMENTS, CHECK, Measure, measure, typical
 from benchmarks.peers import PEERS
 from torchlint.engine.store import SECONDS_TO_SETTLE
 
 EDITED_FILES = 20
 SECONDS_WORTH_REPEATING = 20
+# Memory grows with the workers, so it is also measured with as many as a large machine would start.
+ON_MANY_CORES = "import os; os.sched_getaffinity = lambda _: range(256); from torchlint.cli.main import main; main()"
 
 
 def copy_project(source: Path, scratch: Path) -> Path:
@@ -53,6 +55,9 @@ def compare(folder: Path, runs: int, patience: float) -> None:
     rows["one edited file, 90th percentile"] = edits[math.ceil(len(edits) * 0.9) - 1]
     rows["one edited file, slowest"] = edits[-1]
     rows["libcst, parsing only"] = repeated([sys.executable, str(Path(__file__).with_name("bare_parse.py")), "."])
+    rows["torchlint, cold, with the most workers"] = measure(
+        [sys.executable, "-c", ON_MANY_CORES, *ARGUMENTS, "--no-cache", "."], folder
+    )
     peers = {f"{x.name} {x.version}": repeated([*x.command(), "."], patience * cold.seconds) for x in PEERS}
     rows["torchlint --fix --unsafe-fixes, cold"] = measure(
         [*CHECK, "--no-cache", "--fix", "--unsafe-fixes", "."], folder
