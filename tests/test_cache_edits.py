@@ -18,6 +18,7 @@ from support.markdown import read_cases
 from support.samples import FAULTY, SPREAD
 from torchlint.analysis import verdicts, walks
 from torchlint.engine import check, workers
+from torchlint.flow import budget
 
 EVERY_RULE = ("--select", "ALL", "--preview")
 PROJECTS = [
@@ -66,8 +67,9 @@ def empty(project):
 
 
 @settings(max_examples=40)
-@given(st.sampled_from(PROJECTS), st.data())
-def test_edits_renames_deletions_and_settings(project, files, data):
+@given(st.sampled_from(PROJECTS), st.sampled_from([1, budget.WHOLE_IMPORT_STATEMENTS]), st.data())
+def test_edits_renames_deletions_and_settings(project, monkeypatch, files, whole_imports, data):
+    monkeypatch.setattr(budget, "WHOLE_IMPORT_STATEMENTS", whole_imports)
     empty(project)
     project.write(files)
     for _ in range(5):
@@ -90,6 +92,48 @@ def test_only_what_an_edit_touches_is_walked_again(project, monkeypatch):
     assert walked_by(project, monkeypatch) == []
     project.write({"c.py": "def f(): return 1\n"})
     assert walked_by(project, monkeypatch) == ["b.py"]
+
+
+PASSED = """\
+import torch
+from typing import TYPE_CHECKING
+if TYPE_CHECKING:
+    import other
+
+def helper():
+    return 1
+"""
+
+
+@pytest.fixture
+def passing(project):
+    """A script that has imported so much that it runs `passed.py` only for its effects."""
+    many = "".join(f"name{number} = 0\n" for number in range(budget.WHOLE_IMPORT_STATEMENTS))
+    main = "import os\nimport many\nimport package.passed\nos.environ['CUDA_VISIBLE_DEVICES'] = '1'\n"
+    project.write({"main.py": main, "many.py": many, "package/passed.py": PASSED})
+    project.write({"package/__init__.py": "from package.passed import helper\n"})
+    assert project.places() == []
+
+
+def test_a_script_that_only_imports_a_module_is_not_walked_for_an_edit_to_its_functions(project, passing, monkeypatch):
+    project.write({"package/passed.py": "# Moves every offset.\n" + PASSED.replace("return 1", "return 2 + 2")})
+    assert "main.py" not in walked_by(project, monkeypatch)
+    project.write({"package/passed.py": PASSED + "def another(): pass\n"})
+    assert "main.py" not in walked_by(project, monkeypatch)
+
+
+def test_a_script_that_only_imports_a_module_follows_its_effects(project, passing):
+    starting = PASSED + "torch.cuda.init()\n"
+    for text, is_late in [
+        (starting, True),
+        ("# Moves the note.\n" + starting, True),
+        (starting + "(", False),
+        (starting, True),
+        (PASSED, False),
+    ]:
+        project.write({"package/passed.py": text})
+        assert project.findings() == project.findings("--no-cache")
+        assert ("main.py:4 TL302" in project.places()) == is_late
 
 
 def test_only_what_looked_for_a_new_or_removed_file_is_walked_again(project, monkeypatch):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -58,3 +58,10 @@ class Finding:
     fix: Fix | None = None
     explains: Sequence[tuple[str, Site]] = ()
     """Other rules' findings that only follow from this one, by code and span. They are left out."""
+
+
+def sites_of(finding: Finding) -> Iterator[Site]:
+    yield finding.site
+    yield from (note.site for note in finding.related)
+    yield from (edit.site for edit in (finding.fix.edits if finding.fix else ()))
+    yield from (span for _, span in finding.explains)

@@ -12,11 +12,11 @@ from msgspec import Struct
 
 from torchlint.analysis.walks import CLAIMS, FAILED, NeedsOtherRuns, Summary, Walks
 from torchlint.errors import describe
-from torchlint.findings import Finding, Site
+from torchlint.findings import Finding, Site, sites_of
 from torchlint.flow.record import Run
 from torchlint.launch.groups import Group
 from torchlint.program.project import Project
-from torchlint.program.questions import SCRIPTS, Answers, Question
+from torchlint.program.questions import FILE, SCRIPTS, Answers, Question
 from torchlint.rule import Rule
 from torchlint.source.paths import is_shell
 
@@ -125,6 +125,7 @@ class Analysis:
         if self._concerns(entry, targets) and not (verdict and all(map(self.walks.holds, verdict.claims))):
             with self.project.watching() as asked:
                 findings = [(code, finding) for (code, _), finding in self._judge(entry).items()]
+            asked.update((FILE, site.path) for _, finding in findings for site in sites_of(finding))
             claims = {question for question in asked if question[0] in CLAIMS}
             self._verdicts[entry] = Verdict(findings, [*asked - claims - self.walks.asked_by(entry)], [*claims])
             self.has_learnt = True
@@ -145,7 +146,7 @@ class Analysis:
         self._verdicts.update(knowledge.verdicts)
 
     def _concerns(self, entry: str, targets: Set[str]) -> bool:
-        return is_shell(entry) or not targets.isdisjoint(self.walks.summaries[entry].files)
+        return is_shell(entry) or self.walks.summaries[entry].loads_any(targets)
 
     def _judge(self, entry: str) -> _Found:
         self.project.rely_on([SCRIPTS])

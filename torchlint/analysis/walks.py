@@ -15,7 +15,7 @@ from torchlint.knowledge.ecosystem import SIGN_OF_PYTORCH
 from torchlint.launch.groups import Group
 from torchlint.launch.index import Launches
 from torchlint.program.project import Project
-from torchlint.program.questions import FILE, NAME, SCRIPTS, Question
+from torchlint.program.questions import EFFECTS, FILE, NAME, SCRIPTS, Question
 from torchlint.source.paths import is_shell
 
 _SEPARATOR = "/"  # which no file has in its name
@@ -30,13 +30,18 @@ class Summary(Struct, gc=False):
     """What other files' checks need to know of a run. Unlike the run, it can be stored."""
 
     files: Sequence[str]
-    """Those that it loads."""
+    """Those that it loads and reads."""
     called: bytes
     """For each of them, the starts of the functions there that it calls. Packed, as most checks never ask."""
+    passed: Sequence[str]
+    """Those that it loads only for the effects of importing them."""
     names: str
     """Those that it looked for among the project's modules, joined: they matter only once files come or go."""
     asked: Collection[Question]
     """What else it rests on."""
+
+    def loads_any(self, paths: Set[str]) -> bool:
+        return not (paths.isdisjoint(self.files) and paths.isdisjoint(self.passed))
 
 
 class NeedsOtherRuns(BaseException):
@@ -152,17 +157,18 @@ class Walks:
         """Forget what rests on these questions."""
         if SCRIPTS in outdated:
             self.launches = Launches(self.project)
+        edited, altered, moved = ({x[1] for x in outdated if x[0] == kind} for kind in (FILE, EFFECTS, NAME))
         for key, walk in list(self._walks.items()):
-            if not outdated.isdisjoint(walk.asked) or (key[1] and SCRIPTS in outdated):
+            has_shifted = not edited.isdisjoint(walk.run.files)  # its events have offsets, unlike its summary
+            if has_shifted or not outdated.isdisjoint(walk.asked) or (key[1] and SCRIPTS in outdated):
                 self._discard(key)
                 self.crashes.pop(key, None)
             walk.run.forget_answers()
-        edited = {question[1] for question in outdated if question[0] == FILE}
-        moved = {question[1] for question in outdated if question[0] == NAME}
         self.summaries = {
             path: summary
             for path, summary in self.summaries.items()
             if edited.isdisjoint(summary.files)
+            and altered.isdisjoint(summary.passed)
             and outdated.isdisjoint(summary.asked)
             and not (moved and moved.intersection(summary.names.split(_SEPARATOR)))
         }
@@ -179,6 +185,8 @@ class Walks:
             called = msgpack.decode(summary.called, type=list[tuple[int, ...]])
             for loaded, starts in zip(summary.files, called, strict=True):
                 self._calls[loaded][loader] = starts
+            for loaded in summary.passed:
+                self._calls[loaded][loader] = ()
         return self._calls[path]
 
     def _discard(self, key: tuple[str, Group]) -> Run:
@@ -199,6 +207,7 @@ class Walks:
             except Exception as error:
                 run, self.crashes[path, group] = Run(path, self, group), error
                 asked.add(FAILED)
+        asked.update((FILE, called) for called, _ in run.reached)
         self._walks[path, group] = _Walk(run, asked)
         self._holders.update(run.files)
         if not group:
@@ -206,9 +215,10 @@ class Walks:
 
 
 def _summary(run: Run, asked: Set[Question]) -> Summary:
-    called: dict[str, list[int]] = {loaded: [] for loaded in run.files}
+    called: dict[str, list[int]] = {loaded: [] for loaded in run.files if (FILE, loaded) in asked}
     for loaded, start in run.reached:
         called.setdefault(loaded, []).append(start)
     names = {question for question in asked if question[0] == NAME}
-    others = asked - names - {(FILE, loaded) for loaded in called}
-    return Summary([*called], msgpack.encode([*called.values()]), _SEPARATOR.join(x[1] for x in names), [*others])
+    others = asked - names - {(kind, loaded) for loaded in {*run.files, *called} for kind in (FILE, EFFECTS)}
+    starts, passed = msgpack.encode([*called.values()]), [*run.files.difference(called)]
+    return Summary([*called], starts, passed, _SEPARATOR.join(x[1] for x in names), [*others])

@@ -6,7 +6,7 @@ the questions that it rests on, so an edit, a new file or a deletion outdates on
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -15,7 +15,7 @@ from torchlint.analysis.verdicts import Analysis, Knowledge, Verdict
 from torchlint.analysis.walks import Summary
 from torchlint.engine.cache import program_version
 from torchlint.engine.store import Fingerprint, Store
-from torchlint.findings import Finding, Site
+from torchlint.findings import Finding, sites_of
 from torchlint.program.questions import FILE, Answers, Question
 from torchlint.settings.rules import all_rules
 
@@ -38,7 +38,8 @@ class _Record(msgspec.Struct, array_like=True, gc=False):
     import_digests: dict[int, bytes]
     importers: dict[int, _Numbers]
     searches: dict[int, _Numbers]
-    summaries: dict[int, tuple[_Numbers, bytes, str, _Numbers]]
+    effect_digests: dict[int, bytes]
+    summaries: dict[int, tuple[_Numbers, bytes, _Numbers, str, _Numbers]]
     verdicts: dict[int, tuple[Sequence[tuple[str, Finding]], _Numbers, _Numbers]]
 
 
@@ -72,7 +73,9 @@ def recall(analysis: Analysis, store: Store) -> None:
         knowledge.verdicts.clear()
     # A cache can come with a cloned repository, and must not make us show other files.
     for entry, verdict in list(knowledge.verdicts.items()):
-        if verdict.findings and not all(analysis.project.has(site.path) for site in _sites(verdict)):
+        if verdict.findings and not all(
+            analysis.project.has(site.path) for _, finding in verdict.findings for site in sites_of(finding)
+        ):
             del knowledge.verdicts[entry]
     store.assume(fingerprints)
     analysis.adopt(knowledge)
@@ -87,7 +90,8 @@ def retain(analysis: Analysis, store: Store) -> None:
     words = _Numbering((path, number) for number, path in enumerate(listed))
     questions = _Numbering[Question]()
     stored_summaries = {
-        words[path]: (words.of(x.files), x.called, x.names, questions.of(x.asked)) for path, x in summaries.items()
+        words[path]: (words.of(x.files), x.called, words.of(x.passed), x.names, questions.of(x.asked))
+        for path, x in summaries.items()
     }
     stored_verdicts = {
         words[path]: (x.findings, questions.of(x.asked), questions.of(x.claims)) for path, x in verdicts.items()
@@ -97,10 +101,11 @@ def retain(analysis: Analysis, store: Store) -> None:
     fingerprints = {words[path]: store.fingerprint(path) for path in read}
     digests = {words[path]: digest for path, digest in answers.import_digests.items()}
     importers = {words[path]: words.of(paths) for path, paths in answers.importers.items()}
+    effects = {words[path]: digest for path, digest in answers.effect_digests.items()}
     spelled = [words.of(question) for question in questions]
     record = _Record(
         *(_key(analysis), _rules(analysis), list(words), len(listed), spelled, fingerprints),
-        *(digests, importers, searches, stored_summaries, stored_verdicts),
+        *(digests, importers, searches, effects, stored_summaries, stored_verdicts),
     )
     if not project.sources.has_changed():
         try:
@@ -117,10 +122,11 @@ def _unpack(record: _Record) -> Knowledge:
         {word(path): digest for path, digest in record.import_digests.items()},
         {word(path): set(map(word, paths)) for path, paths in record.importers.items()},
         {question(search): set(map(word, paths)) for search, paths in record.searches.items()},
+        {word(path): digest for path, digest in record.effect_digests.items()},
     )
     summaries = {
-        word(path): Summary([*map(word, files)], called, names, [*map(question, asked)])
-        for path, (files, called, names, asked) in record.summaries.items()
+        word(path): Summary([*map(word, files)], called, [*map(word, passed)], names, [*map(question, asked)])
+        for path, (files, called, passed, names, asked) in record.summaries.items()
     }
     verdicts = {
         word(path): Verdict(findings, [*map(question, asked)], [*map(question, claims)])
@@ -142,9 +148,3 @@ def _rules(analysis: Analysis) -> list[str]:
     """Empty with a plugin's rule, whose code may have changed, and may look at anything."""
     is_ours = set(analysis.rules).issubset(all_rules())
     return [rule.code for rule in analysis.rules] if is_ours else []
-
-
-def _sites(verdict: Verdict) -> Iterator[Site]:
-    for _, finding in verdict.findings:
-        yield from (note.site for note in finding.related)
-        yield from (edit.site for edit in (finding.fix.edits if finding.fix else ()))

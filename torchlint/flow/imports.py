@@ -7,7 +7,6 @@ imported very much, but it still runs the statements that look as if they change
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 
 from torchlint.findings import Site
@@ -16,11 +15,11 @@ from torchlint.flow.context import Frame
 from torchlint.flow.machine import Activation, Machine
 from torchlint.flow.values import Const, External, Namespace, Scope, Seq, Value, text_of
 from torchlint.knowledge import ecosystem, lookup
+from torchlint.program.effects import Effects
 from torchlint.program.resolver import Location
 from torchlint.syntax import ir
 
 _ALWAYS_INSTALLED = frozenset({"torch", "numpy"})
-_EFFECT = re.compile(r"cuda|seed|environ|sys\.path|grad|parse_\w*args|\bimport\b")
 
 
 def import_modules(m: Machine, node: ir.Import) -> None:
@@ -66,9 +65,10 @@ def import_chain(m: Machine, dotted: str, members: Sequence[str], site: Site) ->
 def _find_base(m: Machine, parts: Sequence[str], members: Sequence[str]) -> str | None:
     """Of several modules of one name, the first that has what is taken from it."""
     resolver, fallback = m.project.resolver, None
-    for base, location in resolver.find_bases(
-        parts, members, m.frame.path, m.loaded.search_path, lookup.is_library(parts[0])
-    ):
+    found = resolver.find_bases(parts, members, m.frame.path, m.loaded.search_path, lookup.is_library(parts[0]))
+    if len({base for base, _ in found}) == 1 and not resolver.is_package(found[0][0]):
+        return found[0][0]  # whatever its text, on which the run then need not rest
+    for base, location in found:
         text = m.project.text(location.file) if location.file and members else ""
         if not members or members[0] in text or members[0] == "*" or "import *" in text:
             return base
@@ -138,42 +138,39 @@ def load(m: Machine, location: Location, name: str, site: Site | None) -> Namesp
     scope.update({"__name__": Const(name), "__file__": Const(path)})
     namespace = m.loaded.namespaces[path] = Namespace(scope, name, location.folder)
     scope.is_on_demand = location.file is not None and (m.is_lazy or not m.budget.may_import_whole())
-    if location.file and (site is None or not m.is_lazy) and (module := _open(m, path)):
+    if not location.file or (m.is_lazy and site):
+        return namespace
+    content = m.project.effects(path) if scope.is_on_demand and not m.is_lazy else m.project.sources.module(path)
+    if content:
+        _note_loaded(m, path, content)
         outer = m.scope, m.frame, m.activation, m.guards
         m.scope, m.frame, m.activation = scope, Frame(m.frame if site else None, site, path, None), Activation()
-        if m.is_lazy:
-            statements.execute(m, [x for x in module.body if not isinstance(x, (ir.Import, ir.ImportFrom))])
-        elif scope.is_on_demand:
-            _run_for_effects(m, module)
+        if isinstance(content, Effects):
+            _run_for_effects(m, content)
+        elif m.is_lazy:
+            statements.execute(m, [x for x in content.body if not isinstance(x, (ir.Import, ir.ImportFrom))])
         else:
-            m.budget.spend_on_import(len(module.body))
-            statements.execute(m, module.body)
+            m.budget.spend_on_import(len(content.body))
+            statements.execute(m, content.body)
         m.scope, m.frame, m.activation, m.guards = outer
         m.stop = None
     return namespace
 
 
-def _run_for_effects(m: Machine, module: ir.Module) -> None:
-    text = m.project.text(m.frame.path)
-    for statement in module.body:
-        if isinstance(statement, ir.ImportFrom):
-            source = _source(m, statement)
-            if isinstance(source, Namespace) and source.folder:
-                for alias in statement.names:
-                    _submodule(m, source, alias.name, m.site(statement))
-        elif isinstance(statement, ir.Import) or (
-            not isinstance(statement, (ir.Function, ir.Class)) and _EFFECT.search(text, statement.start, statement.end)
-        ):
+def _run_for_effects(m: Machine, effects: Effects) -> None:
+    for statement in effects.statements:
+        if not isinstance(statement, ir.ImportFrom):
             statements.execute(m, [statement])
+        elif isinstance(source := _source(m, statement), Namespace) and source.folder:
+            for alias in statement.names:
+                _submodule(m, source, alias.name, m.site(statement))
 
 
-def _open(m: Machine, path: str) -> ir.Module | None:
-    module = m.project.sources.module(path)
-    if module and path not in m.run.files:
+def _note_loaded(m: Machine, path: str, content: ir.Module | Effects) -> None:
+    if path not in m.run.files:
         m.run.files.add(path)
-        m.loaded.mutated_attributes.update(module.mutated_attributes)
-        m.loaded.rebound_names.update(module.rebound_names)
-    return module
+        m.loaded.mutated_attributes.update(content.mutated_attributes)
+        m.loaded.rebound_names.update(content.rebound_names)
 
 
 def find(m: Machine, scope: Scope, name: str) -> Value | None:
@@ -182,7 +179,8 @@ def find(m: Machine, scope: Scope, name: str) -> Value | None:
         return scope.get(name)
     m.loaded.demanded.add((scope.path, name))
     text = m.project.text(scope.path)
-    if scope.is_on_demand and (name in text or "import *" in text) and _open(m, scope.path):
+    if scope.is_on_demand and (name in text or "import *" in text) and (module := m.project.sources.module(scope.path)):
+        _note_loaded(m, scope.path, module)
         bindings = m.project.bindings(scope.path)
         wanted = name if name in bindings else "*"
         if name in bindings or (wanted in bindings and (scope.path, wanted) not in m.loaded.demanded):

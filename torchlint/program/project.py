@@ -10,9 +10,11 @@ from contextlib import contextmanager
 
 from torchlint.findings import Site
 from torchlint.program.bindings import Bindings, index_bindings
+from torchlint.program.effects import Effects, effects_of
 from torchlint.program.import_index import ImportIndex
 from torchlint.program.questions import (
     CODE_SEARCH,
+    EFFECTS,
     FILE,
     IMPORTS,
     LISTING,
@@ -62,6 +64,8 @@ class Project:
         self._index = ImportIndex(self.files)
         self._importers: dict[str, frozenset[str]] = {}
         self._bindings: dict[str, Bindings] = {}
+        self._effects: dict[str, Effects | None] = {}
+        self._effect_digests: dict[str, bytes] = {}
         self._searches: dict[Question, set[str]] = {}
         self._searches_kept = 0
         self._reaching: dict[Question, set[str]] = {}
@@ -84,9 +88,14 @@ class Project:
         """Catch up with changes to the files, and give the questions whose answers may now differ."""
         outdated, self._outdated = self._outdated, set()
         edited = self.sources.take_edited() | {question[1] for question in outdated if question[0] == FILE}
+        self.sources.preload(sorted(edited & self._effect_digests.keys()))
         for path in edited:
             outdated.add((FILE, path))
             self._bindings.pop(path, None)
+            self._effects.pop(path, None)
+            digest = self._effect_digests.pop(path, None)
+            if not (digest and (effects := self.effects(path)) and effects.digest == digest):
+                outdated.add((EFFECTS, path))
             is_program = path in self._listed and not is_shell(path)
             if self.scripts and not is_program:  # a script may read any file
                 outdated.add(SCRIPTS)
@@ -123,16 +132,18 @@ class Project:
         """Free these files' lowered forms, which nothing may refer to any more."""
         for path in paths:
             self._bindings.pop(path, None)
+            self._effects.pop(path, None)
             self.sources.release(path)
 
     def answers(self) -> Answers:
-        return Answers(self._index.digests, self._index.importers, self._searches)
+        return Answers(self._index.digests, self._index.importers, self._searches, self._effect_digests)
 
     def adopt(self, answers: Answers) -> None:
         if answers.import_digests and LISTING not in self._outdated:
             self._index.digests, self._index.importers = answers.import_digests, answers.importers
         self._searches.update(answers.searches)
         self._searches_kept = len(self._searches)
+        self._effect_digests.update(answers.effect_digests)
 
     def text(self, path: str) -> str:
         return self.sources.text(path) or ""
@@ -161,6 +172,17 @@ class Project:
         if path not in self._bindings:
             self._bindings[path] = index_bindings(module.body) if module else {}
         return self._bindings[path]
+
+    def effects(self, path: str) -> Effects | None:
+        """None if the file does not parse. Whoever keeps a place in the statements must rely on the file as well."""
+        self.sources.asked.add((EFFECTS, path))
+        if path not in self._effects:
+            with self.watching():
+                module = self.sources.module(path)
+                self._effects[path] = effects = effects_of(module, self.text(path)) if module else None
+            if effects:
+                self._effect_digests[path] = effects.digest
+        return self._effects[path]
 
     def importers(self, path: str) -> frozenset[str]:
         """The file and all that may import it, at any distance. Judged from the text, so nothing is parsed."""

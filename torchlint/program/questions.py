@@ -9,6 +9,8 @@ Question = tuple[str, ...]
 
 FILE, TEXT_SEARCH, CODE_SEARCH = "file", "text", "code"
 """A search is for a pattern, and names a literal that every match holds. Code leaves out comments and docstrings."""
+EFFECTS = "effects"
+"""What importing a file does. Most edits leave that as it was."""
 NAME = "name"
 """Where there are modules or packages of a name."""
 LISTING: Question = ("listing",)
@@ -17,8 +19,9 @@ SCRIPTS: Question = ("scripts",)
 
 
 class Answers(NamedTuple):
-    """What took a look at every file to find out."""
+    """What took a look at every file to find out, or is needed to tell whether an edit has changed an answer."""
 
     import_digests: dict[str, bytes]
     importers: dict[str, set[str]]
     searches: dict[Question, set[str]]
+    effect_digests: dict[str, bytes]
