@@ -13,6 +13,7 @@ from pytest_lsp import client_capabilities
 from support.editor import PATIENCE_SECONDS, span
 from support.editor import editor as editor
 from support.samples import EVALUATION, FAULTY, SPREAD
+from torchlint.flow.budget import WHOLE_IMPORT_STATEMENTS
 
 pytestmark = pytest.mark.asyncio
 
@@ -49,6 +50,21 @@ async def test_evidence_points_into_other_files(project, editor):
     [found] = await editor.diagnostics("main.py")
     assert (found.code, found.source, found.severity) == ("TL302", "torchlint", types.DiagnosticSeverity.Error)
     assert types.Location(editor.uri("devices.py"), span(2, 10, 2, 35)) in [
+        x.location for x in found.related_information
+    ]
+
+
+async def test_evidence_moves_with_a_module_that_is_run_only_for_its_effects(project, editor):
+    many = "".join(f"name{number} = 0\n" for number in range(WHOLE_IMPORT_STATEMENTS))
+    project.write({**SPREAD, "many.py": many, "main.py": "import many\n" + SPREAD["main.py"]})
+    await editor.start()
+    editor.open("devices.py")
+    editor.open("main.py")
+    await editor.diagnostics("main.py")
+    editor.change("devices.py", "# Moves every offset.\n" + SPREAD["devices.py"])
+    editor.change("main.py", "import many\n" + SPREAD["main.py"])
+    [found] = await editor.diagnostics("main.py")
+    assert types.Location(editor.uri("devices.py"), span(3, 10, 3, 35)) in [
         x.location for x in found.related_information
     ]
 
