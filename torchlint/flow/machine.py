@@ -118,6 +118,8 @@ class Machine:
         """Whether the walk began where a process does: at the top level, or in a function that reads its options."""
         self.is_in_worker = False
         self.is_in_child = False
+        self.spawn: Event | None = None
+        """What started this process, if that was with a fresh interpreter."""
         self.is_captured = False
 
         self.state = self.initial_state()

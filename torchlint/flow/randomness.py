@@ -64,7 +64,7 @@ def apply_traits(m: Machine, name: str, traits: frozenset[Trait], call: Invocati
         is_one_off = has_only_bounds and all(round_.loop.is_comprehension for round_ in m.rounds)
         is_one_value = Trait.DRAWS_ONE_VALUE in traits and "size" not in call.keywords
         if is_one_value and isinstance(result, Plain) and m.is_program and not m.state.get(generator):
-            result.draw = Draw(call.site, generator, f"`{name}`")
+            result.draw = Draw(call.site, generator, f"`{name}`", spawn=m.spawn)
             m.locate(result.draw)
         spells_a_name = name.startswith("random.choice") and text_of(call.get(0)) is not None
         if is_one_value and (is_one_off or spells_a_name):
@@ -142,7 +142,7 @@ def draw(m: Machine, site: Site, generator: Rng, purpose: str) -> Draw | None:
     net = m.building[-1].net if m.building and generator is Rng.TORCH else None
     if net and net.initialisation:
         return None
-    event = m.emit(Draw(site, generator, purpose))
+    event = m.emit(Draw(site, generator, purpose, spawn=m.spawn))
     place = tuple(step for step in event.steps() if step[1].path == m.run.path)
     known = m.remembered.seed_means
     if place not in known and len(known) < _MOST_PLACES_TO_SEED:
@@ -156,7 +156,7 @@ def draw(m: Machine, site: Site, generator: Rng, purpose: str) -> Draw | None:
 def note_factory(m: Machine, site: Site, product: Unknown) -> None:
     """Remember that a factory which we cannot follow ran before torch was seeded."""
     if m.is_program and not m.state.get(Rng.TORCH) and not m.rounds and not m.building:
-        product.initialisation = Draw(site, Rng.TORCH, "initialising weights")
+        product.initialisation = Draw(site, Rng.TORCH, "initialising weights", spawn=m.spawn)
         m.locate(product.initialisation)
 
 
@@ -171,7 +171,7 @@ def confirm_model(m: Machine, product: Value) -> None:
 
 
 @contextmanager
-def fresh_interpreter(m: Machine) -> Iterator[None]:
+def fresh_interpreter(m: Machine, spawn: Event) -> Iterator[None]:
     """For a spawned child. It imports the script again, and has none of the seeds that came after that.
 
     A seed that the user has to ask for is left, as a run without it was never meant to repeat.
@@ -180,7 +180,9 @@ def fresh_interpreter(m: Machine) -> Iterator[None]:
     for generator, seed in before.items():
         if seed and seed.is_by_default and not happens_on_import(m.project, seed):
             m.write(m.state, generator, None)
+    outer, m.spawn = m.spawn, spawn
     yield
+    m.spawn = outer
     for generator, seed in before.items():
         if seed:
             m.write(m.state, generator, seed)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from torchlint.evidence.randomness import UnseededScript
 from torchlint.findings import Fix
 from torchlint.flow.events import Draw, RankSetup, Rng, Seed, SeedMeans
+from torchlint.flow.randomness import happens_on_import
 from torchlint.flow.record import Run
 from torchlint.program.document import Document, Statement
 from torchlint.program.scopes import bindings
@@ -37,7 +38,7 @@ class _SeedValue(NamedTuple):
 def seed_generators(run: Run, script: UnseededScript) -> Fix | None:
     first = script.draws[0]
     timely = [
-        x for x in script.seeds if x.is_explicit and x.order < first.order and first.generator not in x.generators
+        x for x in script.seeds if x.is_explicit and first.generator not in x.generators and _reaches(run, x, first)
     ]
     for seed in sorted(
         timely, key=lambda seed: (bool(seed.rounds), len(seed.guards), Rng.TORCH not in seed.generators)
@@ -45,6 +46,12 @@ def seed_generators(run: Run, script: UnseededScript) -> Fix | None:
         if fix := _extend(run, script, seed):
             return fix
     return _add(run, script)
+
+
+def _reaches(run: Run, seed: Seed, draw: Draw) -> bool:
+    """Whether it runs before the draw, in the same process."""
+    is_in_parent = draw.spawn is not None and seed.order < draw.spawn.order
+    return seed.order < draw.order and (not is_in_parent or happens_on_import(run.project, seed))
 
 
 def _extend(run: Run, script: UnseededScript, seed: Seed) -> Fix | None:
@@ -80,7 +87,7 @@ def _risk_of_extending(run: Run, script: UnseededScript, seed: Seed, value: ir.E
 
 
 def _add(run: Run, script: UnseededScript) -> Fix | None:
-    """Seed before the first draw, at a place that runs once."""
+    """Seed before the first draw, at a place that runs once in its process."""
     first = script.draws[0]
     steps = [x for x in first.shared_steps(script.step) if x[1].path == run.path]
     repeated = [round_.loop.frame.depth for round_ in first.rounds]
@@ -88,7 +95,8 @@ def _add(run: Run, script: UnseededScript) -> Fix | None:
         draws = _draws_under(run, frame.function, frame.depth)
         if any(draw.frame.chain()[frame.depth] is not frame and not draw.excludes(first) for draw in draws):
             repeated.append(frame.depth - 1)
-    steps = [x for x in steps if x[0].depth <= min(repeated, default=x[0].depth)]
+    start = first.spawn.frame.depth + 1 if first.spawn else 0
+    steps = [x for x in steps if start <= x[0].depth <= max(start, min(repeated, default=x[0].depth))]
     steps = [x for x in steps if not (first.root and x[1] == first.root.site)]
     if not steps:
         return None

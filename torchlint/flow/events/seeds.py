@@ -56,3 +56,5 @@ class Draw(Event):
     """Whether the number is printed or stored, which makes a random seed repeatable."""
     means: dict[int, SeedMeans] = msgspec.field(default_factory=dict)
     """By the depth of the frame."""
+    spawn: Event | None = None
+    """What started the fresh interpreter that draws, which has none of its parent's seeds."""

@@ -56,9 +56,9 @@ def _run_in_child(m: Machine, call: Invocation, target: Value | None, first: lis
 
 @handles("torch.multiprocessing.{spawn,spawn.spawn,start_processes}")
 def _spawn(m: Machine, call: Invocation) -> Value:
-    m.emit(RankSetup(call.site))
+    spawn = m.emit(RankSetup(call.site))
     forks = text_of(call.get(5, "start_method")) == "fork"
-    with nullcontext() if forks else randomness.fresh_interpreter(m):
+    with nullcontext() if forks else randomness.fresh_interpreter(m, spawn):
         return _run_in_child(m, call, call.get(0, "fn"), [ranks.new(m)], call.get(1, "args"))
 
 
