@@ -94,6 +94,14 @@ def test_only_what_an_edit_touches_is_walked_again(project, monkeypatch):
     assert walked_by(project, monkeypatch) == ["b.py"]
 
 
+def test_a_finding_has_no_run_walked_that_lacks_its_kind_of_event(project, monkeypatch):
+    loss = "import torch\n\ndef loss(x):\n    torch.log(torch.sigmoid(x)).sum().backward()\n"
+    project.write({"loss.py": loss, "main.py": "import loss\nprint(loss)\n"})
+    assert project.reported(*EVERY_RULE) == ["loss.py"]
+    monkeypatch.setattr(verdicts, "RECENT_RUNS_KEPT", 0)
+    assert walked_by(project, monkeypatch, *EVERY_RULE, "--no-cache") == ["loss.py", "main.py"]
+
+
 PASSED = """\
 import torch
 from typing import TYPE_CHECKING

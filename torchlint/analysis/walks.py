@@ -35,6 +35,8 @@ class Summary(Struct, gc=False):
     """For each of them, the starts of the functions there that it calls. Packed, as most checks never ask."""
     passed: Sequence[str]
     """Those that it loads only for the effects of importing them."""
+    kinds: str
+    """Those of its events, joined."""
     names: str
     """Those that it looked for among the project's modules, joined: they matter only once files come or go."""
     asked: Collection[Question]
@@ -92,10 +94,14 @@ class Walks:
     def groups(self, path: str) -> list[Group]:
         return [] if is_shell(path) else self.launches.groups(path)
 
-    def through(self, path: str) -> list[Run]:
-        loaders = self.loaders(path)
-        self.project.rely_on([(_LOADERS, path, *loaders)])
+    def through(self, path: str, having: type | None = None) -> list[Run]:
+        kind = having.__name__ if having else ""
+        loaders = self._loaders_with(path, kind)
+        self.project.rely_on([(_LOADERS, path, kind, *loaders)])
         return [self.run(loader) for loader in loaders]
+
+    def _loaders_with(self, path: str, kind: str) -> list[str]:
+        return [x for x in self.loaders(path) if not kind or kind in self.summaries[x].kinds.split(_SEPARATOR)]
 
     def is_reached(self, path: str, start: int) -> bool:
         if (path, start) not in self._reached:
@@ -109,7 +115,7 @@ class Walks:
     def holds(self, claim: Question) -> bool:
         kind, path, *answer = claim
         if kind == _LOADERS:
-            return self.loaders(path) == answer
+            return self._loaders_with(path, answer[0]) == answer[1:]
         return self.is_reached(path, int(answer[0])) == (kind == _REACHED)
 
     def loaders(self, path: str) -> list[str]:
@@ -221,4 +227,5 @@ def _summary(run: Run, asked: Set[Question]) -> Summary:
     names = {question for question in asked if question[0] == NAME}
     others = asked - names - {(kind, loaded) for loaded in {*run.files, *called} for kind in (FILE, EFFECTS)}
     starts, passed = msgpack.encode([*called.values()]), [*run.files.difference(called)]
-    return Summary([*called], starts, passed, _SEPARATOR.join(x[1] for x in names), [*others])
+    kinds = _SEPARATOR.join(kind.__name__ for kind in run.kinds())
+    return Summary([*called], starts, passed, kinds, _SEPARATOR.join(x[1] for x in names), [*others])

@@ -39,7 +39,7 @@ class _Record(msgspec.Struct, array_like=True, gc=False):
     importers: dict[int, _Numbers]
     searches: dict[int, _Numbers]
     effect_digests: dict[int, bytes]
-    summaries: dict[int, tuple[_Numbers, bytes, _Numbers, str, _Numbers]]
+    summaries: dict[int, tuple[_Numbers, bytes, _Numbers, str, str, _Numbers]]
     verdicts: dict[int, tuple[Sequence[tuple[str, Finding]], _Numbers, _Numbers]]
 
 
@@ -90,7 +90,7 @@ def retain(analysis: Analysis, store: Store) -> None:
     words = _Numbering((path, number) for number, path in enumerate(listed))
     questions = _Numbering[Question]()
     stored_summaries = {
-        words[path]: (words.of(x.files), x.called, words.of(x.passed), x.names, questions.of(x.asked))
+        words[path]: (words.of(x.files), x.called, words.of(x.passed), x.kinds, x.names, questions.of(x.asked))
         for path, x in summaries.items()
     }
     stored_verdicts = {
@@ -125,8 +125,8 @@ def _unpack(record: _Record) -> Knowledge:
         {word(path): digest for path, digest in record.effect_digests.items()},
     )
     summaries = {
-        word(path): Summary([*map(word, files)], called, [*map(word, passed)], names, [*map(question, asked)])
-        for path, (files, called, passed, names, asked) in record.summaries.items()
+        word(path): Summary([*map(word, files)], called, [*map(word, passed)], kinds, names, [*map(question, asked)])
+        for path, (files, called, passed, kinds, names, asked) in record.summaries.items()
     }
     verdicts = {
         word(path): Verdict(findings, [*map(question, asked)], [*map(question, claims)])

@@ -48,7 +48,7 @@ def unstable_logarithms(run: Run) -> list[list[UnstableLog]]:
 
 
 def _may_spoil_gradients(run: Run, log: UnstableLog) -> bool:
-    if any(other.events(DoublePrecision) for other in (run, *run.others.through(log.site.path))):
+    if run.events(DoublePrecision) or run.others.through(log.site.path, DoublePrecision):
         return False
     seen = run.everywhere(log)
     may_have_other_callers = not seen or (log.root is not None and log.root.name == "forward")  # such as a framework

@@ -33,8 +33,8 @@ class Runs(Protocol):
     def launched(self, path: str) -> list[Run]:
         """A file's runs as the project's scripts launch it."""
 
-    def through(self, path: str) -> list[Run]:
-        """Every run without a launch that loads this file."""
+    def through(self, path: str, having: type | None = None) -> list[Run]:
+        """Every run without a launch that loads this file. `having` spares the walks of those without such an event."""
 
     def is_reached(self, path: str, start: int) -> bool:
         """Whether any of those calls the function that starts there."""
@@ -74,6 +74,9 @@ class Run:
         """The events of a kind, in order. Check `stands` before reporting on one."""
         return self._events.get(kind, [])  # type: ignore[return-value]
 
+    def kinds(self) -> list[type]:
+        return [*self._events]
+
     def stands(self, event: Event) -> bool:
         """False for an event of a function walked with unknown arguments, if some run has its real callers."""
         root = event.root
@@ -81,7 +84,7 @@ class Run:
 
     def everywhere(self, event: E) -> list[tuple[Run, E]]:
         """The standing events of this kind at this place, each with its run."""
-        runs = self.others.through(event.site.path)
+        runs = self.others.through(event.site.path, type(event))
         return self._at(event, [*runs, self] if self.launches else runs)
 
     def as_launched(self, event: E) -> list[tuple[Run, E]]:
