@@ -30,6 +30,14 @@ FATAL_TO_LIBCST = "x = " + "[" * 60_000 + "]" * 60_000
 
 
 @pytest.fixture(autouse=True)
+def heeding_ctrl_c():
+    """A shell starts a background job with Ctrl-C ignored, and its children inherit that."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.fixture(autouse=True)
 def buffered_output(monkeypatch):
     """As users have it: some failures to write show only when the buffer is flushed."""
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
